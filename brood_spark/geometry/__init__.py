@@ -1,0 +1,1 @@
+"""Exact ball and nearest-neighbour search on arrays: one tree, one traversal, four questions."""

@@ -1,0 +1,111 @@
+"""Exact nearest rows, and totals over the rows within a radius. A row may stand for several copies."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from brood_spark.geometry.traversal import locate, search, squared_distance
+from brood_spark.geometry.tree import Tree
+
+NOBODY = np.iinfo(np.int64).max
+LIMB = 2.0**30
+
+
+class Nearest(NamedTuple):
+    points: np.ndarray  # (slots, d)
+    rows: np.ndarray  # (slots,)
+    copies: np.ndarray  # (slots,)
+    queries: np.ndarray  # (m, d)
+    squares: np.ndarray  # (m, k): with `found`, a heap whose root is the worst of the best so far
+    found: np.ndarray  # (m, k)
+
+    def reach(self, query: int, node: int) -> float:
+        return self.squares[query, 0]
+
+    def meet(self, query: int, slot: int, lower: float) -> None:
+        squares, found = self.squares[query], self.found[query]
+        if lower > squares[0]:
+            return
+        square, row, k = squared_distance(self.queries, query, self.points, slot), self.rows[slot], len(found)
+        for _ in range(self.copies[slot]):
+            if square > squares[0] or (square == squares[0] and row >= found[0]):
+                return
+            at, child = 0, 1
+            while child < k:
+                other = min(child + 1, k - 1)
+                tied = (squares[other] == squares[child]) & (found[other] > found[child])
+                child += (squares[other] > squares[child]) | tied
+                if squares[child] < square or (squares[child] == square and found[child] <= row):
+                    break
+                squares[at], found[at] = squares[child], found[child]
+                at, child = child, 2 * child + 1
+            squares[at], found[at] = square, row
+
+
+def nearest(
+    tree: Tree, copies: np.ndarray, queries: np.ndarray, k: int, bounds: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Squared distances and row numbers (m, k) of the k nearest rows, in no order but the worst first.
+
+    Ties go to the lower row number. Rows beyond the squared `bounds` (m,) are ignored; a place that
+    stays empty holds the bound and NOBODY.
+    """
+    squares = np.empty((len(queries), k))
+    squares[:] = np.inf if bounds is None else bounds[:, None]
+    found = np.full((len(queries), k), NOBODY)
+    question = Nearest(tree.points, tree.rows, copies[tree.rows], np.ascontiguousarray(queries), squares, found)
+    search(tree, locate(tree, queries), question)
+    return squares, found
+
+
+class Within(NamedTuple):
+    points: np.ndarray  # (slots, d)
+    copies: np.ndarray  # (slots,)
+    groups: np.ndarray  # (slots,)
+    values: np.ndarray  # (slots,)
+    queries: np.ndarray  # (m, d)
+    radii: np.ndarray  # (m,)
+    totals: np.ndarray  # (m, groups + 2)
+
+    def reach(self, query: int, node: int) -> float:
+        return self.radii[query] ** 2
+
+    def meet(self, query: int, slot: int, lower: float) -> None:
+        radius, copies = self.radii[query], self.copies[slot]
+        if squared_distance(self.queries, query, self.points, slot) <= radius**2:
+            self.totals[query, self.groups[slot]] += copies
+            scaled = self.values[slot] / radius * LIMB if radius > 0 else 0.0
+            self.totals[query, -2] += copies * int(scaled)
+            self.totals[query, -1] += copies * int((scaled - int(scaled)) * LIMB)
+
+
+def within(
+    tree: Tree,
+    copies: np.ndarray,
+    groups: np.ndarray,
+    values: np.ndarray,
+    queries: np.ndarray,
+    radii: np.ndarray,
+    group_count: int = 1,
+) -> np.ndarray:
+    """Integer totals (m, group_count + 2) over the rows in each closed ball.
+
+    First the count of each group, then the sum of `values` in fixed point (see `value_sum`), so that
+    totals add up to the same in any order. A value may be a few times the radius at most.
+    """
+    totals = np.zeros((len(queries), group_count + 2), np.int64)
+    question = Within(
+        tree.points,
+        copies[tree.rows],
+        groups[tree.rows].astype(np.int64),
+        values[tree.rows],
+        np.ascontiguousarray(queries),
+        np.ascontiguousarray(radii),
+        totals,
+    )
+    search(tree, locate(tree, queries), question)
+    return totals
+
+
+def value_sum(totals: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    return (totals[:, -2] + totals[:, -1] / LIMB) / LIMB * radii

@@ -1,0 +1,183 @@
+"""A balanced k-d tree on principal axes, with float32 leaves laid out for the panel product."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from brood_spark.compiled import in_threads, inlined, kernel, slices
+from brood_spark.geometry.simd import LANES, PANEL, aligned
+
+
+class Tree(NamedTuple):
+    """Node i has children 2i + 1 and 2i + 2. Every leaf has the same number of slots."""
+
+    origin: np.ndarray  # (d,)
+    axes: np.ndarray  # (d, padded d): orthonormal columns, then zeros
+    rows: np.ndarray  # (slots,): the input row in each slot
+    padding: np.ndarray  # (slots,): the slot repeats a row, only to fill its leaf
+    points: np.ndarray  # (slots, d): the input coordinates, which decide close cases
+    split_axis: np.ndarray  # (inner nodes,)
+    split_value: np.ndarray  # (inner nodes,)
+    boxes: np.ndarray  # (nodes, 2, padded d): lowest and highest rotated coordinates
+    centres: np.ndarray  # (leaves, padded d): a leaf's coordinates count from here, so little cancels
+    panels: np.ndarray  # (slots / PANEL, d + 1, PANEL), float32
+
+
+def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An origin (d,) and a rotation (d, d), from a thinned copy of the points."""
+    sample = points[:: max(1, len(points) // 2048)]
+    origin = np.median(sample, axis=0)
+    if len(sample) < 2 * points.shape[1]:
+        return origin, np.eye(points.shape[1])
+    return origin, np.linalg.eigh((sample - origin).T @ (sample - origin))[1][:, ::-1]
+
+
+def build(points: np.ndarray, leaf_rows: int | None = None) -> Tree:
+    """Indexes points (n ≥ 1, d). Boxes prune less in many dimensions, so leaves grow with d."""
+    n, d = points.shape
+    depth = ((n - 1) // (leaf_rows or min(max(16 * d, 64), 512))).bit_length()
+    leaves = 1 << depth
+    size = -(-n // (leaves * PANEL)) * PANEL
+    origin, rotation = principal_axes(points)
+    axes = np.zeros((d, d + -d % LANES))
+    axes[:, :d] = rotation
+    rotated = rotate(points, origin, axes)
+
+    # Spare slots repeat evenly spaced rows, marked by complement.
+    slots = np.concatenate([np.arange(n), ~np.linspace(0, n - 1, leaves * size - n).astype(np.int64)])
+    tree = Tree(
+        origin,
+        axes,
+        np.empty_like(slots),
+        np.empty(len(slots), bool),
+        np.empty((len(slots), d)),
+        np.zeros(leaves - 1, np.int64),
+        np.zeros(leaves - 1),
+        np.empty((2 * leaves - 1, 2, axes.shape[1])),
+        np.empty((leaves, axes.shape[1])),
+        aligned((len(slots) // PANEL, d + 1, PANEL)),
+    )
+    for level in range(depth):
+        _split_level(tree, rotated, slots.reshape(1 << level, -1))
+    in_threads(
+        lambda part: _fill_leaves(tree, points, rotated, slots, part.start, part.stop),
+        slices(leaves, max(1, 32768 // size)),
+    )
+    tree.boxes[:, 0] = fold_up(tree.boxes[leaves - 1 :, 0], np.minimum)
+    tree.boxes[:, 1] = fold_up(tree.boxes[leaves - 1 :, 1], np.maximum)
+    return tree
+
+
+def rotate(points: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """(points - origin) @ axes, in pieces that stay in the cache."""
+    rotated = np.empty((len(points), axes.shape[1]))
+    for part in slices(len(points), 4096):
+        np.matmul(points[part] - origin, axes, out=rotated[part])
+    return rotated
+
+
+def fold_up(per_leaf: np.ndarray, combine: np.ufunc) -> np.ndarray:
+    """A value for every node from a value for every leaf."""
+    levels = [per_leaf]
+    while len(levels[-1]) > 1:
+        levels.append(combine(levels[-1][0::2], levels[-1][1::2]))
+    return np.concatenate(levels[::-1])
+
+
+def node_maxima(tree: Tree, per_slot: np.ndarray) -> np.ndarray:
+    """The largest of per_slot (slots, c) under each node: (nodes, c)."""
+    per_leaf = np.full((len(tree.centres), per_slot.shape[1]), -np.inf)
+    _leaf_maxima(per_slot, per_leaf)
+    return fold_up(per_leaf, np.maximum)
+
+
+def _split_level(tree: Tree, rotated: np.ndarray, slots: np.ndarray) -> None:
+    """Halves each row of slots (nodes of one level, size) at its median."""
+    nodes, size = slots.shape
+
+    def split(part: slice) -> None:
+        own, at = slots[part], slice(nodes - 1 + part.start, nodes - 1 + part.stop)
+        values = np.empty(own.shape)
+        _widest_values(rotated, own, np.empty((2, rotated.shape[1])), tree.split_axis[at], values)
+        order = np.argpartition(values, size // 2, axis=1)
+        tree.split_value[at] = values[np.arange(len(own)), order[:, size // 2]]
+        order += np.arange(len(own))[:, None] * size
+        own[:] = own.take(order)
+
+    in_threads(split, slices(nodes, max(1, 65536 // size)))
+
+
+@kernel
+def _widest_values(
+    rotated: np.ndarray, slots: np.ndarray, work: np.ndarray, axis: np.ndarray, values: np.ndarray
+) -> None:
+    """Picks each node's axis by mean absolute deviation, on some 32 rows, and gathers along it."""
+    nodes, size = slots.shape
+    probes = range(0, size, max(1, size // 32))
+    for node in range(nodes):
+        for k in range(rotated.shape[1]):
+            work[0, k] = work[1, k] = 0.0
+        for i in probes:
+            for k in range(rotated.shape[1]):
+                work[0, k] += rotated[_row(slots[node, i]), k]
+        share = 1 / len(probes)
+        for i in probes:
+            for k in range(rotated.shape[1]):
+                work[1, k] += abs(rotated[_row(slots[node, i]), k] - work[0, k] * share)
+        widest = 0
+        for k in range(rotated.shape[1]):
+            if work[1, k] > work[1, widest]:
+                widest = k
+        axis[node] = widest
+        for i in range(size):
+            values[node, i] = rotated[_row(slots[node, i]), widest]
+
+
+@inlined
+def _row(slot: int) -> int:
+    return max(slot, ~slot)
+
+
+@inlined
+def lowered_norm(square: float, d: int) -> float:
+    """‖x‖², lowered so that float32 ‖p‖² + ‖q‖² - 2p·q never exceeds the true squared distance.
+
+    With u = 2⁻²⁴ and S = ‖p‖² + ‖q‖², rounding the inputs costs at most 3uS, and the d + 1 additions,
+    whose terms total at most 2S, cost 2(d + 2)uS. The constant covers underflow. Near overflow the
+    result is NaN, which passes every filter.
+    """
+    return square * (1 - (2 * d + 16) * 2.0**-24) - 1e-35 if square < 1e30 else np.nan
+
+
+@kernel
+def _fill_leaves(
+    tree: Tree, points: np.ndarray, rotated: np.ndarray, slots: np.ndarray, start: int, stop: int
+) -> None:
+    leaves, d = len(tree.centres), len(tree.origin)
+    size = len(slots) // leaves
+    for leaf in range(start, stop):
+        low, high = tree.boxes[leaves - 1 + leaf, 0], tree.boxes[leaves - 1 + leaf, 1]
+        middle = rotated[_row(slots[leaf * size + size // 2])]
+        for k in range(len(low)):
+            low[k] = high[k] = tree.centres[leaf, k] = middle[k]
+        for slot in range(leaf * size, (leaf + 1) * size):
+            row = _row(slots[slot])
+            tree.rows[slot], tree.padding[slot] = row, slots[slot] < 0
+            square = 0.0
+            for k in range(d):
+                tree.points[slot, k] = points[row, k]
+                x = rotated[row, k]
+                low[k], high[k] = min(low[k], x), max(high[k], x)
+                tree.panels[slot // PANEL, k, slot % PANEL] = x - middle[k]
+                square += (x - middle[k]) ** 2
+            norm = np.inf if tree.padding[slot] else lowered_norm(square, d)
+            tree.panels[slot // PANEL, d, slot % PANEL] = norm
+
+
+@kernel
+def _leaf_maxima(per_slot: np.ndarray, per_leaf: np.ndarray) -> None:
+    size = len(per_slot) // len(per_leaf)
+    for leaf in range(len(per_leaf)):
+        for slot in range(leaf * size, (leaf + 1) * size):
+            for k in range(per_slot.shape[1]):
+                per_leaf[leaf, k] = max(per_leaf[leaf, k], per_slot[slot, k])

@@ -1,0 +1,30 @@
+"""Progress lines and step timings, through the `brood_spark` logger."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("brood_spark")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def time_left(started: float, done: float, total: float) -> str:
+    """Extrapolates from the work done since `started`, a `time.monotonic` reading."""
+    return f"about {duration((time.monotonic() - started) * (total - done) / done)} left"
+
+
+class Timings(dict[str, float]):
+    """Seconds spent in each named step."""
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        log.info("Step: %s", name)
+        started = time.monotonic()
+        yield
+        self[name] = round(self.get(name, 0.0) + time.monotonic() - started, 3)
