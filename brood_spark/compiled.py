@@ -1,6 +1,7 @@
 """How kernels are compiled and spread over threads."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -34,10 +35,11 @@ def thread_count() -> int:
 
 
 def in_threads(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
-    items = list(items)
-    if len(items) < 2 or (threads := thread_count()) < 2:
+    """Maps in parallel, unless the caller is one of those threads already."""
+    items, nested = list(items), threading.current_thread().name.startswith(__name__)
+    if len(items) < 2 or nested or (threads := thread_count()) < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, thread_name_prefix=__name__) as pool:
         return list(pool.map(function, items))
 
 

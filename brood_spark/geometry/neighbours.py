@@ -1,9 +1,10 @@
 """Exact nearest rows, and totals over the rows within a radius. A row may stand for several copies."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from brood_spark.compiled import inlined
 from brood_spark.geometry.traversal import locate, search, squared_distance
 from brood_spark.geometry.tree import Tree
 
@@ -74,9 +75,15 @@ class Within(NamedTuple):
         radius, copies = self.radii[query], self.copies[slot]
         if squared_distance(self.queries, query, self.points, slot) <= radius**2:
             self.totals[query, self.groups[slot]] += copies
-            scaled = self.values[slot] / radius * LIMB if radius > 0 else 0.0
-            self.totals[query, -2] += copies * int(scaled)
-            self.totals[query, -1] += copies * int((scaled - int(scaled)) * LIMB)
+            high, low = _limbs(self.values[slot], radius)
+            self.totals[query, -2] += copies * int(high)
+            self.totals[query, -1] += copies * int(low)
+
+
+@inlined
+def _limbs(value: Any, radius: Any) -> Any:
+    scaled = value / np.maximum(radius, 1e-300) * LIMB
+    return np.floor(scaled), np.floor((scaled - np.floor(scaled)) * LIMB)
 
 
 def within(
@@ -107,5 +114,7 @@ def within(
     return totals
 
 
-def value_sum(totals: np.ndarray, radii: np.ndarray) -> np.ndarray:
-    return (totals[:, -2] + totals[:, -1] / LIMB) / LIMB * radii
+def value_sum(totals: np.ndarray, radii: np.ndarray, less: np.ndarray) -> np.ndarray:
+    """The sum of the values in each ball without one of them, `less`, which cancels exactly."""
+    high, low = (limb.astype(np.int64) for limb in _limbs.py_func(less, radii))
+    return (totals[:, -2] - high + (totals[:, -1] - low) / LIMB) / LIMB * radii

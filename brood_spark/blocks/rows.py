@@ -1,0 +1,117 @@
+"""A block of rows as arrays."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from brood_spark.blocks.hashing import hash_values, mix
+
+REAL, OVERSAMPLED, BROOD = 0, 1, 2
+NULL_LEVEL, UNSEEN_LEVEL = 0, -1
+BLOCK_VALUES = 1 << 21
+
+
+def block_rows(width: int) -> int:
+    return max(1, min(1 << 16, BLOCK_VALUES // max(width, 1)))
+
+
+def row_key(x: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """The hash of the numeric features, their null mask and the class."""
+    return hash_values(x, mix(label))
+
+
+@dataclass(frozen=True)
+class Rows:
+    x: np.ndarray  # (n, p): numeric features in their own units; NaN is missing
+    levels: np.ndarray  # (n, c), int32: categorical features, as places in their dictionaries
+    label: np.ndarray  # int32: the class's place in sort order; -1 is null
+    key: np.ndarray  # the row key
+    content: np.ndarray  # a hash of the real row's features alone, which artificial rows inherit
+    parent: np.ndarray  # the key of the real row that this is, or came from
+    source: np.ndarray  # finds that row in the caller's table
+    origin: np.ndarray  # int8: REAL, OVERSAMPLED or BROOD
+    score: np.ndarray  # brood.score_column; NaN without one
+    copies: np.ndarray  # how many equal rows this one stands for
+    extra: np.ndarray  # (n, ·): what a step attaches, such as split marks, seed weights or widths
+
+    @staticmethod
+    def real(
+        x: np.ndarray,
+        label: np.ndarray,
+        source: np.ndarray,
+        levels: np.ndarray | None = None,
+        level_hash: Any = 0,
+    ) -> "Rows":
+        """`level_hash` (n,) stands for the categoricals' text in the hash of the content."""
+        n, key = len(x), row_key(x, label)
+        return Rows(
+            x,
+            np.empty((n, 0), np.int32) if levels is None else levels,
+            label.astype(np.int32),
+            key,
+            hash_values(x, np.broadcast_to(level_hash, n)),
+            key,
+            source,
+            np.zeros(n, np.int8),
+            np.full(n, np.nan),
+            np.ones(n, np.int64),
+            np.empty((n, 0)),
+        )
+
+    @staticmethod
+    def concat(blocks: Iterable["Rows"]) -> "Rows":
+        blocks = list(blocks)
+        if len(blocks) == 1:
+            return blocks[0]
+        return Rows(*(np.concatenate([getattr(rows, field.name) for rows in blocks]) for field in fields(Rows)))
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def __getitem__(self, which: Any) -> "Rows":
+        arrays = (getattr(self, field.name) for field in fields(self))
+        if isinstance(which, slice):
+            return Rows(*(array[which] for array in arrays))
+        which = np.flatnonzero(which) if which.dtype == bool else which
+        return Rows(*(array.take(which, axis=0) for array in arrays))
+
+    def but(self, **changes: np.ndarray) -> "Rows":
+        return replace(self, **changes)
+
+    def children(self, parents: np.ndarray, origin: int, x: np.ndarray, **changes: np.ndarray) -> "Rows":
+        """Artificial rows that inherit all else from the rows numbered `parents`."""
+        n, bare = len(parents), self.but(x=self.x[:, :0], extra=self.extra[:, :0])
+        rows = bare[parents].but(x=x, origin=np.full(n, origin, np.int8), copies=np.ones(n, np.int64), **changes)
+        return rows.but(key=row_key(x, rows.label))
+
+    def identity(self) -> np.ndarray:
+        """Tells apart rows with one key that differ in a categorical, a score or their parent's features."""
+        return hash_values(np.column_stack([self.score, self.levels]), mix(self.key, self.content))
+
+    def collapsed(self) -> "Rows":
+        """Equal rows as one, with the lowest source; sorted by key, then identity."""
+        order = np.argsort(self.key)
+        if np.diff(self.key[order]).all():
+            return self[order]
+        identity = self.identity()
+        order = np.lexsort((identity, self.key))
+        starts = np.flatnonzero(run_starts(self.key[order]) | run_starts(identity[order]))
+        return self[order[starts]].but(
+            copies=np.add.reduceat(self.copies[order], starts),
+            source=np.minimum.reduceat(self.source[order], starts),
+        )
+
+
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """Where a value differs from the one before it, along the last axis."""
+    starts = np.ones(values.shape, bool)
+    starts[..., 1:] = values[..., 1:] != values[..., :-1]
+    return starts
+
+
+def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Repeats each position by its count. Returns the positions and the repeats' numbers, from 0."""
+    positions = np.repeat(np.arange(len(counts)), counts)
+    return positions, np.arange(len(positions)) - (np.cumsum(counts) - counts)[positions]
