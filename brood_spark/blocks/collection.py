@@ -29,7 +29,7 @@ class Blocks(ABC, Generic[T]):
     """An unordered collection. Functions must be pure: an engine may run them again, or anywhere."""
 
     slots = 1  # how many tasks run at once
-    cell_values = 1 << 62  # the default size of a spatial cell
+    cell_values: int | None = None  # the default size of a spatial cell; None is one cell
 
     @abstractmethod
     def flat_map(self, function: Callable[[T], Iterable[U]]) -> "Blocks[U]": ...

@@ -1,0 +1,1 @@
+"""The methods. Each is written once against `Blocks`, for memory and for Spark."""

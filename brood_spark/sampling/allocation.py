@@ -1,0 +1,57 @@
+"""How many new rows each seed gets: largest remainders, with ties by a seeded hash."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from brood_spark.blocks import Blocks, Rows
+from brood_spark.blocks.hashing import mix
+from brood_spark.blocks.ranks import select
+from brood_spark.blocks.rows import spread
+
+
+def seed_weights(rows: Rows) -> np.ndarray:
+    return rows.extra[:, 0].astype(np.int64)
+
+
+def copy_ids(rows: Rows, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """For every copy of every row: the row's number, and a hash that tells the copies apart."""
+    row, copy = spread(rows.copies)
+    return row, mix(seed, rows.identity()[row], copy)
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """Seed weights are small whole numbers, so a table by weight describes every row."""
+
+    base: np.ndarray  # by weight
+    tied: np.ndarray  # by weight: these rows get one more if their hash is at most `last`
+    last: int
+    seed: int
+
+    @staticmethod
+    def of(members: Blocks[Rows], histogram: np.ndarray, count: int, seed: int) -> "Allocation":
+        """`histogram` counts the members by weight. If all weigh 0, they share equally."""
+        weights = np.arange(len(histogram)) if histogram[1:].any() else np.ones(len(histogram), np.int64)
+        total = int(weights @ histogram)
+        base, remainders = count * weights // total, count * weights % total
+        left, tied = count - int(base @ histogram), np.zeros(len(weights), bool)
+        for remainder in np.unique(remainders)[::-1]:
+            tied = remainders == remainder
+            if left < histogram[tied].sum():
+                break
+            base, left = base + tied, left - int(histogram[tied].sum())
+        if not left:
+            return Allocation(base, np.zeros_like(tied), 0, seed)
+        last = select(members, lambda rows: [copy_ids(rows[tied[seed_weights(rows)]], seed)[1]], [[left - 1]])
+        return Allocation(base, tied, last[0][0], seed)
+
+    def shares(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each copy that gets new rows: its row's number, its hash and how many."""
+        row, ids = copy_ids(rows, self.seed)
+        weights = seed_weights(rows)[row]
+        counts = self.base[weights] + (self.tied[weights] & (ids <= self.last))
+        return row[counts > 0], ids[counts > 0], counts[counts > 0]
+
+    def seeds(self, rows: Rows) -> Rows:
+        return rows[np.unique(self.shares(rows)[0])]

@@ -1,0 +1,161 @@
+"""BROOD over cells, with the sequential algorithm's result (docs/brood.md has the definition)."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from brood_spark.blocks import Blocks, Rows
+from brood_spark.blocks.rows import spread
+from brood_spark.errors import InputError
+from brood_spark.progress import log, time_left
+from brood_spark.sampling.candidates import HELD_VALUES, Kept, Queries, Rules
+from brood_spark.sampling.cells import Cell, Cells
+from brood_spark.sampling.cost import announce_cost
+from brood_spark.sampling.directions import default_spacing, directions_for
+from brood_spark.sampling.order import Order
+from brood_spark.sampling.table import Table
+from brood_spark.sampling.waves import Waves
+from brood_spark.sampling.widths import Widths, with_knn_widths, with_sampled_widths
+from brood_spark.settings import Brood, Settings
+
+SMALLEST_WAVE = 8192  # every wave indexes every cell, so fewer queries than this save nothing
+
+
+@dataclass(frozen=True)
+class Made:
+    """Artificial rows, with what the report says about them."""
+
+    rows: Blocks[Rows]
+    count: int
+    facts: dict[str, Any]
+    notes: list[str]
+
+
+def rules_for(table: Table, settings: Brood, seed: int) -> Rules:
+    if not table.space.d:
+        raise InputError(
+            "BROOD needs a numeric feature that varies, and there is none. "
+            "With categoricals, --set features.encoding=woe gives it some."
+        )
+    r = settings.dist_id_ood or (1.5 if settings.width == "knn" else 4.0)
+    directions = directions_for(settings, table.space.d, seed)
+    dist_ood = default_spacing(r, directions) if settings.dist_ood is None else settings.dist_ood
+    return Rules(r, dist_ood, directions, Widths.of(settings, table.space, table.survey.counts))
+
+
+def budget_for(table: Table, settings: Brood) -> int:
+    return max(50_000, table.survey.size) if settings.max_samples is None else settings.max_samples
+
+
+def cells_with_widths(table: Table, widths: Widths, settings: Settings) -> tuple[Cells, dict[str, Any] | None]:
+    """Also the relative error of approximate widths."""
+    survey, space, size = table.survey, table.space, settings.brood.knn_sample
+    cells = Cells.of(table.rows, space, survey.size, settings.engine.cell_rows, survey.distinct)
+    if widths.k is None:
+        return cells, None
+    if size is None or size >= survey.size:
+        return with_knn_widths(cells, space, widths.k), None
+    return with_sampled_widths(cells.holding(cells.blocks), space, widths.k, survey.size, size)
+
+
+def brood(table: Table, settings: Settings) -> Made:
+    own = settings.brood
+    rules, order = rules_for(table, own, settings.seed), Order.of(table, own, settings.seed)
+    budget = budget_for(table, own)
+    announce_cost(table, rules, order, own)
+    cells, width_error = cells_with_widths(table, rules.widths, settings)
+    waves = Waves(cells, order)
+    if own.equal_spacing:
+        rules = replace(rules, longest_offset=_longest_offset(waves, rules))
+
+    none = np.empty(0, np.int32)
+    kept = Kept(none, none, none, np.empty((0, len(rules.directions)), bool))
+    tally: Counter[str] = Counter(queries=0, candidates=0, after_clearance=0, samples=0)
+    size, started = max(SMALLEST_WAVE, 2 * budget / len(rules.directions)), time.monotonic()
+    size = min(size, 2 * HELD_VALUES / rules.directions.size)
+    while waves.left and tally["samples"] < budget:
+        wave = waves.next(size, rules, rules.cleared)
+        crowd = wave.live.sum() * table.space.d
+        if own.local_labels:
+            wave = replace(wave, sample_label=_local_labels(waves.cells, rules, wave, table.survey.counts))
+        cleared = wave.live
+        if cells.count > 1 or len(kept):
+            cleared, unblocked = _meet_all_cells(waves.cells, rules, kept, wave)
+            wave = replace(wave, live=unblocked)
+        if rules.gap > 0:
+            wave = replace(wave, live=rules.settled(wave))
+        new, counts = _within_budget(rules, wave, cleared, budget - tally["samples"])
+        kept = Kept.concat([kept, new])
+        tally.update(counts)
+        needed = 1.3 * (budget - tally["samples"]) / max(counts["samples"], 1)
+        size = max(SMALLEST_WAVE, len(wave) * min(needed, 8))
+        size = min(size, len(wave) * HELD_VALUES / max(crowd, 1))
+        if waves.left and tally["samples"] < budget:
+            share = max(tally["samples"] / budget, 1 - waves.left / order.used)
+            log.info("BROOD: %s samples so far, %s", f"{tally['samples']:,}", time_left(started, share, 1))
+
+    notes = []
+    if own.equal_spacing and tally["candidates"] < 0.1 * tally["queries"] * len(rules.directions):
+        notes.append(f"In {table.space.d} dimensions, equal_spacing left under a tenth of the directions.")
+    if not tally["samples"]:
+        notes.append("No candidate survived, so BROOD added nothing. Try brood.query = all.")
+    facts = {
+        **tally,
+        "budget": budget,
+        "dist_id_ood": rules.r,
+        "dist_ood": rules.dist_ood,
+        "k": rules.widths.k,
+        "width_error": width_error,
+        "cells": cells.count,
+        "directions": rules.directions.tolist(),
+    }
+    return Made(waves.cells.flat_map(lambda cell: rules.samples(cell, kept)), tally["samples"], facts, notes)
+
+
+def _longest_offset(waves: Waves, rules: Rules) -> float:
+    longest = 0.0
+    while waves.left:
+        wave = waves.next(np.inf, rules, lambda cell, queries: queries.live[:, :0])
+        longest = max(longest, float(rules.offsets(wave.scales, wave.label).max()))
+    waves.rewind()
+    return longest
+
+
+def _local_labels(cells: Blocks[Cell], rules: Rules, wave: Queries, counts: np.ndarray) -> np.ndarray:
+    local = cells.map(lambda cell: rules.local_counts(cell, wave, len(counts))).reduce(np.add)
+    return (local / np.maximum(counts, 1)).argmax(axis=1).astype(np.int32)
+
+
+def _meet_all_cells(cells: Blocks[Cell], rules: Rules, kept: Kept, wave: Queries) -> np.ndarray:
+    """(2, m, j): the candidates that clear every row, and those that also clear every earlier sample."""
+    alive = wave.live.any(axis=1)
+    visitors, masks = wave[alive], np.zeros((2, *wave.live.shape), bool)
+
+    def meet(cell: Cell) -> np.ndarray:
+        live, foreign = visitors.live.copy(), visitors.cell != cell.index
+        live[foreign] = rules.cleared(cell, visitors[foreign])
+        return np.stack([live, rules.unblocked(cell, kept, replace(visitors, live=live)) if rules.gap > 0 else live])
+
+    if len(visitors):
+        masks[:, alive] = cells.map(meet).reduce(np.logical_and)
+    return masks
+
+
+def _within_budget(rules: Rules, wave: Queries, cleared: np.ndarray, room: int) -> tuple[Kept, dict[str, int]]:
+    """The first `room` samples, and the counts up to the last query that is needed for them."""
+    # With any spacing at all, a query's samples block those of its copies.
+    repeats = np.ones_like(wave.copies) if rules.gap > 0 else wave.copies
+    yields = wave.live.sum(axis=1) * repeats
+    needed = np.cumsum(yields) - yields < room
+    wave, cleared = wave[needed], cleared[needed]
+    kept = wave[spread(np.where(yields > 0, np.minimum(repeats, room), 0)[needed])[0]]
+    live = kept.live & (np.cumsum(kept.live).reshape(kept.live.shape) <= room)
+    return replace(kept, live=live).kept(), {
+        "queries": int(wave.copies.sum()),
+        "candidates": int(wave.copies @ rules.offered(wave.scales, wave.label).sum(axis=1)),
+        "after_clearance": int(wave.copies @ cleared.sum(axis=1)),
+        "samples": int(live.sum()),
+    }

@@ -1,0 +1,166 @@
+"""BROOD's candidates, and what one cell can say about them (steps 5 to 7)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from brood_spark.blocks import BROOD, Rows
+from brood_spark.blocks.rows import block_rows
+from brood_spark.compiled import slices
+from brood_spark.geometry.clearance import clear
+from brood_spark.geometry.neighbours import within
+from brood_spark.geometry.spacing import Samples, blocked_by, settle
+from brood_spark.geometry.tree import Tree, build
+from brood_spark.sampling.cells import Cell
+from brood_spark.sampling.widths import Widths
+
+EPS = 1e-5
+HELD_VALUES = 1 << 24  # the most coordinates of candidates that exist at once
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """Arrays of one length."""
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    def __getitem__(self, which: Any) -> Self:
+        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Kept(_Columns):
+    """Queries that have samples, in order. This is all that the driver remembers of them."""
+
+    cell: np.ndarray
+    row: np.ndarray  # within the cell
+    sample_label: np.ndarray
+    live: np.ndarray  # (m, directions)
+
+
+@dataclass(frozen=True)
+class Queries(Kept):
+    label: np.ndarray
+    points: np.ndarray  # (m, d)
+    scales: np.ndarray
+    copies: np.ndarray
+    position: np.ndarray
+
+    def kept(self) -> Kept:
+        return Kept(self.cell, self.row, self.sample_label, self.live)[self.live.any(axis=1)]
+
+
+@dataclass(frozen=True)
+class Rules:
+    r: float
+    dist_ood: float
+    directions: np.ndarray  # (j, d)
+    widths: Widths
+    longest_offset: float | None = None  # ρ_max, under `equal_spacing`
+
+    @property
+    def gap(self) -> float:
+        return self.dist_ood - EPS
+
+    def queries(self, cell: Cell, row: np.ndarray, position: np.ndarray) -> Queries:
+        """The cell's rows numbered `row`, with every direction that they may use."""
+        rows = cell.rows[row]
+        scales, points = self.widths.scales(rows), cell.space.standardise(rows.x)
+        home, live = np.full(len(row), cell.index), self.offered(scales, rows.label)
+        return Queries(home, row, rows.label, live, rows.label, points, scales, rows.copies, position)
+
+    def offsets(self, scales: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """ρ: the mean length of each query's offsets."""
+        lengths = np.sqrt(self.widths.shapes**2 @ self.directions.T**2).mean(axis=1)
+        return self.r * scales * lengths[self.widths.groups(labels)]
+
+    def offered(self, scales: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        count, d = self.directions.shape
+        if self.longest_offset is None:
+            return np.ones((len(scales), count), bool)
+        shares = np.exp((d - 1) * (np.log(self.offsets(scales, labels)) - np.log(self.longest_offset)))
+        return np.arange(count) < np.floor(count * shares + 1e-9)[:, None]
+
+    def candidates(self, queries: Queries, live: np.ndarray) -> Samples:
+        """c = x_q + r · w_q ⊙ v_j for each live (q, j), in that order."""
+        owner, direction = np.nonzero(live)
+        widths = self.widths.vectors(queries.scales, queries.label)
+        points = (self.r * widths)[owner]
+        points *= self.directions[direction]
+        points += queries.points[owner]
+        return Samples(points, owner, widths)
+
+    def cleared(self, cell: Cell, queries: Queries) -> np.ndarray:
+        """`queries.live` without the candidates that the cell's rows cover."""
+        live, shapes = queries.live.copy(), self.widths.shapes
+        site_groups = self.widths.groups(cell.rows.label[cell.sites])
+        radii = (self.r - EPS) * self.widths.scales(cell.rows)[cell.sites]
+        for group in np.unique(site_groups) if live.any() else ():
+            members = site_groups == group
+            tree = self._tree(cell, group, members)
+            for own, ids in self._by_group(queries, live.any(axis=1)):
+                directions = self.directions * (shapes[own] / shapes[group])
+                points, lengths = queries.points[ids] / shapes[group], self.r * queries.scales[ids]
+                live[ids] = clear(tree, radii[members], points, lengths, directions, live[ids])
+        return live
+
+    def local_counts(self, cell: Cell, queries: Queries, classes: int) -> np.ndarray:
+        """(m, classes): the cell's rows within one width of each query."""
+        counts, labels = np.zeros((len(queries), classes), np.int64), cell.rows.label[cell.sites]
+        for own, ids in self._by_group(queries, queries.live.any(axis=1)):
+            points, radii = queries.points[ids] / self.widths.shapes[own], (1 + EPS) * queries.scales[ids]
+            tree, nothing = self._tree(cell, own, slice(None)), np.zeros(len(labels))
+            counts[ids] = within(tree, cell.site_copies, labels, nothing, points, radii, classes)[:, :classes]
+        return counts
+
+    def unblocked(self, cell: Cell, kept: Kept, queries: Queries) -> np.ndarray:
+        """`queries.live` without the candidates that conflict with the samples of this cell's queries."""
+        live = queries.live.copy()
+        for _, earlier in self._kept_in(cell, kept, HELD_VALUES // self.directions.size + 1):
+            for label in np.intersect1d(earlier.sample_label, queries.sample_label):
+                tested = live & (queries.sample_label == label)[:, None]
+                if tested.any():
+                    held = self.candidates(earlier, earlier.live & (earlier.sample_label == label)[:, None])
+                    live[tested] = ~blocked_by(held, self.candidates(queries, tested), self.gap)
+        return live
+
+    def settled(self, queries: Queries) -> np.ndarray:
+        """The spacing pass among these queries, which are in order."""
+        live = queries.live.copy()
+        for label in np.unique(queries.sample_label[live.any(axis=1)]):
+            own = live & (queries.sample_label == label)[:, None]
+            live[own] = settle(self.candidates(queries, own), self.gap)
+        return live
+
+    def samples(self, cell: Cell, kept: Kept) -> Iterator[Rows]:
+        """Their `extra` is the query's place among the kept, and the direction's number."""
+        size = block_rows(cell.rows.x.shape[1]) // len(self.directions) + 1
+        for places, queries in self._kept_in(cell, kept, size):
+            owner, direction = np.nonzero(queries.live)
+            parents = queries.row[owner]
+            x = cell.space.restore(self.candidates(queries, queries.live).points, cell.rows.x[parents])
+            extra = np.column_stack([places[owner], direction]).astype(float)
+            yield cell.rows.children(parents, BROOD, x, label=queries.sample_label[owner], extra=extra)
+
+    def _kept_in(self, cell: Cell, kept: Kept, size: int) -> Iterator[tuple[np.ndarray, Queries]]:
+        places = np.flatnonzero(kept.cell == cell.index)
+        for part in slices(len(places), size):
+            own = kept[places[part]]
+            queries = self.queries(cell, own.row, places[part])
+            yield places[part], replace(queries, live=own.live, sample_label=own.sample_label)
+
+    def _tree(self, cell: Cell, group: int, members: Any) -> Tree:
+        """Of these sites, in units of the group's shape."""
+        shapes = self.widths.shapes
+        return cell.tree if len(shapes) == 1 else build(cell.site_points()[members] / shapes[group])
+
+    def _by_group(self, queries: Queries, wanted: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        groups = self.widths.groups(queries.label)
+        return [(group, np.flatnonzero(wanted & (groups == group))) for group in np.unique(groups[wanted])]

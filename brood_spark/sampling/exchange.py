@@ -1,0 +1,166 @@
+"""Exact answers about a row's surroundings, across cells.
+
+A row asks its own cell first. That bounds the search, and the row visits only the cells within the
+bound. Their replies meet it at home.
+"""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from brood_spark.blocks import Blocks, Rows
+from brood_spark.blocks.rows import BLOCK_VALUES, run_starts
+from brood_spark.compiled import slices
+from brood_spark.geometry.neighbours import NOBODY, nearest
+from brood_spark.sampling.cells import Cell, Cells, reached
+
+U = TypeVar("U")
+
+
+class Question(ABC):
+    """An answer has one entry for each asking row, and can be indexed as an array can."""
+
+    k = 1  # about how many values an entry holds
+
+    @abstractmethod
+    def answer(self, cell: Cell, points: np.ndarray, bounds: np.ndarray) -> Any:
+        """From the cell's rows within the squared `bounds`."""
+
+    @abstractmethod
+    def bounds(self, rows: Rows, answer: Any = None) -> np.ndarray:
+        """The squared distance beyond which nothing can change the answer so far."""
+
+    @abstractmethod
+    def merge(self, answer: Any, which: np.ndarray, reply: Any) -> Any:
+        """With another cell's answer to the entries numbered `which`."""
+
+    def conclude(self, rows: Rows, answer: Any) -> Any:
+        return rows, answer
+
+
+class _Visit(NamedTuple):
+    home: int
+    rank: int
+    which: np.ndarray
+    points: np.ndarray
+    bounds: np.ndarray
+
+
+def ask(
+    cells: Cells,
+    question: Question,
+    askers: Callable[[Rows], Rows] = lambda rows: rows,
+    finish: Callable[[int, Iterator[Any]], Iterable[U]] = lambda index, conclusions: conclusions,
+) -> Blocks[U]:
+    """Calls finish(cell number, the conclusions for that cell's askers, in chunks)."""
+    splitter = cells.splitter
+
+    def at_home(cell: Cell) -> Iterator[tuple[Rows, np.ndarray, Any]]:
+        asking = askers(cell.rows)
+        for part in slices(len(asking), max(64, 2 * BLOCK_VALUES // question.k)):
+            rows = asking[part]
+            points = cell.space.standardise(rows.x)
+            yield rows, points, question.answer(cell, points, question.bounds(rows))
+
+    def alone(cell: Cell) -> Iterable[U]:
+        return finish(cell.index, (question.conclude(rows, answer) for rows, _, answer in at_home(cell)))
+
+    def set_out(cell: Cell) -> Iterator[tuple[int, int, Any]]:
+        """Ranks at home: 0 for conclusions, then each waiting chunk just before its replies."""
+        home = cell.index
+        yield home, 0, cell
+        for chunk, (rows, points, answer) in enumerate(at_home(cell)):
+            bounds, waiting = question.bounds(rows, answer), np.zeros(len(rows), bool)
+            visits = [(other, ids) for other, ids in reached(splitter, points, bounds) if other != home]
+            for _, ids in visits:
+                waiting[ids] = True
+            if not waiting.all():
+                yield home, 1, (0, question.conclude(rows[~waiting], answer[~waiting]))
+            if visits:
+                yield home, 1, (2 * chunk + 2, (rows[waiting], answer[waiting]))
+            places = np.cumsum(waiting) - 1
+            for other, ids in visits:
+                yield other, 1, _Visit(home, 2 * chunk + 3, places[ids], points[ids], bounds[ids])
+
+    def host(index: int, arrivals: Iterator[Any]) -> Iterator[tuple[int, int, Any]]:
+        cell = next(arrivals)
+        for item in arrivals:
+            if isinstance(item, _Visit):
+                reply = question.answer(cell, item.points, item.bounds)
+                yield item.home, item.rank, (item.rank, (item.which, reply))
+            else:
+                yield index, item[0], item
+
+    def conclusions(arrivals: Iterator[Any]) -> Iterator[Any]:
+        for chunk, group in itertools.groupby(arrivals, lambda item: item[0] // 2):
+            items = (item for _, item in group)
+            if not chunk:
+                yield from items
+                continue
+            rows, answer = next(items)
+            for which, reply in items:
+                answer = question.merge(answer, which, reply)
+            yield question.conclude(rows, answer)
+
+    if cells.count == 1:
+        return cells.blocks.flat_map(alone)
+    replies = cells.blocks.flat_map(set_out).shuffle(cells.count, host)
+    return replies.shuffle(cells.count, lambda index, arrivals: finish(index, conclusions(arrivals)))
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """Each asker's neighbours, nearest first, ties by row key."""
+
+    squares: np.ndarray  # (m, k); infinite in an empty place
+    index: np.ndarray  # (m, k): into `rows`
+    rows: Rows
+
+    def __getitem__(self, which: Any) -> "Neighbourhood":
+        index = self.index[which]
+        used, places = np.unique(index, return_inverse=True)
+        return Neighbourhood(self.squares[which], places.reshape(index.shape), self.rows[used])
+
+
+class Neighbours(Question):
+    """The nearest other rows. Concludes with the askers and their `Neighbourhood`."""
+
+    def __init__(self, others: int, with_values: bool = True) -> None:
+        self.k, self.with_values = others + 1, with_values
+
+    def bounds(self, rows: Rows, answer: Any = None) -> np.ndarray:
+        return np.full(len(rows), np.inf) if answer is None else answer.squares[:, -1]
+
+    def answer(self, cell: Cell, points: np.ndarray, bounds: np.ndarray) -> Neighbourhood:
+        squares, sites = nearest(cell.tree, cell.site_copies, points, self.k, bounds)
+        order = np.lexsort((sites, squares))
+        squares, sites = np.take_along_axis(squares, order, 1), np.take_along_axis(sites, order, 1)
+        empty, places = sites == NOBODY, np.arange(self.k)
+        # A site's repeats stand for its copies, which run through its rows in order.
+        repeat = places - np.maximum.accumulate(np.where(run_starts(sites), places, 0), axis=1)
+        ends = np.cumsum(cell.rows.copies)
+        firsts = (ends - cell.rows.copies)[cell.sites[np.where(empty, 0, sites)]]
+        index = np.searchsorted(ends, np.where(empty, 0, firsts + repeat), side="right")
+        rows = cell.rows if self.with_values else cell.rows.but(x=cell.rows.x[:, :0])
+        return Neighbourhood(np.where(empty, np.inf, squares), index, rows)[:]
+
+    def merge(self, answer: Neighbourhood, which: np.ndarray, reply: Neighbourhood) -> Neighbourhood:
+        rows = Rows.concat([answer.rows, reply.rows])
+        squares, index = answer.squares.copy(), answer.index.copy()
+        both_squares = np.hstack([squares[which], reply.squares])
+        both = np.hstack([index[which], reply.index + len(answer.rows)])
+        best = np.lexsort((rows.identity()[both], rows.key[both], both_squares))[:, : self.k]
+        squares[which], index[which] = np.take_along_axis(both_squares, best, 1), np.take_along_axis(both, best, 1)
+        return Neighbourhood(squares, index, rows)[:]
+
+    def conclude(self, rows: Rows, answer: Neighbourhood) -> Any:
+        """Drops the asker itself, or the last place where its copies crowded it out."""
+        itself = answer.rows.identity()[answer.index] == rows.identity()[:, None]
+        itself[:, -1] = True
+        others = np.arange(self.k) != itself.argmax(axis=1)[:, None]
+        squares, index = (values[others].reshape(len(rows), -1) for values in (answer.squares, answer.index))
+        return rows, Neighbourhood(squares, index, answer.rows)

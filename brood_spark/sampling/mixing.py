@@ -1,0 +1,132 @@
+"""The weights with which each SMOTE method mixes a seed and its neighbours.
+
+A method maps a `Mix` to weights (m, 1 + k): the seed's first, then its neighbours', nearest first.
+"""
+
+import functools
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from brood_spark.blocks.hashing import Draws
+from brood_spark.compiled import kernel
+from brood_spark.settings import Oversample
+
+SMALLEST_DISTANCE = 1e-8
+
+
+@dataclass(frozen=True)
+class Mix:
+    draws: Draws  # a stream for each of the m new rows
+    index: np.ndarray  # (m, k): the seed's neighbours, as rows of what follows
+    distances: np.ndarray  # from the class's median; empty for the methods that have no use for it
+    typical: np.ndarray  # the probability of the median's mixture component, likewise
+    settings: Oversample
+
+    @functools.cached_property
+    def closeness(self) -> np.ndarray:
+        """1 / d_j."""
+        return 1 / np.maximum(self.distances[self.index], SMALLEST_DISTANCE)
+
+    @property
+    def pi(self) -> np.ndarray:
+        return self.closeness / self.closeness.sum(axis=1, keepdims=True)
+
+
+def smote(mix: Mix) -> np.ndarray:
+    (m, k), (step, pick) = mix.index.shape, mix.draws.uniform(2).T
+    weights = np.zeros((m, 1 + k))
+    weights[:, 0], weights[np.arange(m), 1 + (pick * k).astype(np.int64)] = 1 - step, step
+    return weights
+
+
+def distance_smote(mix: Mix) -> np.ndarray:
+    return _without_seed(mix.pi)
+
+
+def dirichlet_smote(mix: Mix) -> np.ndarray:
+    if mix.settings.dirichlet == "inverse_distance":
+        shapes = mix.closeness
+    elif mix.settings.dirichlet == "uniform":
+        shapes = np.ones(mix.index.shape)
+    else:
+        shapes = mix.draws.uniform(mix.index.shape[1])
+    return _without_seed(mix.draws.dirichlet(mix.settings.m * shapes))
+
+
+def fcrp_smote(mix: Mix) -> np.ndarray:
+    """The seating is Dirichlet-multinomial, so it needs no loop over customers."""
+    pi, a, customers = mix.pi, mix.settings.a, mix.settings.customers
+    edges, choices = np.cumsum(mix.draws.dirichlet(pi / a), axis=1), mix.draws.uniform(customers)
+    up_to = [(choices < edge[:, None]).sum(axis=1) for edge in edges.T[:-1]]
+    seated = np.diff(np.column_stack([*up_to, np.full(len(pi), customers)]), axis=1, prepend=0)
+    return _without_seed(table_probabilities(pi, seated, a))
+
+
+def table_probabilities(pi: np.ndarray, seated: np.ndarray, a: float) -> np.ndarray:
+    return (pi + a * seated) / (1 + a * seated.sum(axis=1, keepdims=True))
+
+
+def bgmm_smote(mix: Mix) -> np.ndarray:
+    typical = mix.typical[mix.index]
+    total = typical.sum(axis=1, keepdims=True)
+    return _without_seed(np.where(total > 1e-6, typical / np.maximum(total, 1e-6), mix.pi))
+
+
+def _without_seed(weights: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.zeros(len(weights)), weights])
+
+
+ROBUST = {method.__name__: method for method in (distance_smote, dirichlet_smote, fcrp_smote, bgmm_smote)}
+MIXERS: dict[str, Callable[[Mix], np.ndarray]] = {"smote": smote, "adasyn": smote, "borderline_smote": smote, **ROBUST}
+
+
+def typicality(points: np.ndarray, median: np.ndarray, settings: Oversample, seed: int) -> Callable[..., Any]:
+    """Fits the mixture to a class's sample. Returns the probability of the median's component, by point."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import BayesianGaussianMixture
+
+    if len(points) < 2:
+        return lambda others: np.ones(len(others))
+    mixture = BayesianGaussianMixture(
+        n_components=min(settings.components, len(points)),
+        weight_concentration_prior_type="dirichlet_distribution" if settings.prior == "dirichlet" else settings.prior,
+        random_state=seed,
+    )
+    with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
+        component = mixture.fit(points).predict(median[None])[0]
+    # Rounded, because the last bits of a matrix product change with the size of the block.
+    return lambda others: mixture.predict_proba(others)[:, component].round(7)
+
+
+@kernel
+def average(x: np.ndarray, others: np.ndarray, index: np.ndarray, weights: np.ndarray) -> None:
+    """Moves the seeds x (m, p) to their weighted means with others[index], leaving out nulls."""
+    for i in range(len(x)):
+        for column in range(x.shape[1]):
+            step, total = 0.0, weights[i, 0]
+            for j in range(index.shape[1]):
+                if weights[i, 1 + j] > 0 and not np.isnan(others[index[i, j], column]):
+                    step += weights[i, 1 + j] * (others[index[i, j], column] - x[i, column])
+                    total += weights[i, 1 + j]
+            if total > 0:
+                x[i, column] += step / total
+
+
+@kernel
+def vote(levels: np.ndarray, others: np.ndarray, index: np.ndarray, weights: np.ndarray) -> None:
+    """Gives the seeds' `levels` (m, c) the level with the most weight. Level 0, null, stays and never wins."""
+    for i in range(len(levels)):
+        for column in range(levels.shape[1]):
+            own, most = levels[i, column], 0.0
+            for j in range(-1, index.shape[1] if own else -1):
+                level = own if j < 0 else others[index[i, j], column]
+                total = weights[i, 0] if level == own else 0.0
+                for other in range(index.shape[1]):
+                    if others[index[i, other], column] == level:
+                        total += weights[i, 1 + other]
+                if level and total > most:
+                    levels[i, column], most = level, total

@@ -1,0 +1,113 @@
+"""What a sampler is given: labelled rows, their classes and their standardised space."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from brood_spark.blocks import Blocks, Rows
+from brood_spark.blocks.survey import Survey
+from brood_spark.errors import InputError
+from brood_spark.settings import limits
+
+
+@dataclass(frozen=True)
+class Space:
+    """The d features that vary, with medians for nulls, standardised."""
+
+    columns: np.ndarray  # (d,): places among the p numeric features
+    fill: np.ndarray  # (p,)
+    mean: np.ndarray  # (d,)
+    scale: np.ndarray  # (d,)
+    spreads: np.ndarray  # (classes, d): each class's standard deviation, standardised
+
+    @staticmethod
+    def of(survey: Survey, fill: np.ndarray, active: np.ndarray) -> "Space":
+        moments = survey.overall.filled(survey.size, fill)
+        columns = np.flatnonzero((moments.low < moments.high) & active)
+        deviation = moments.deviation()
+        scale = np.where(deviation > 0, deviation, moments.high - moments.low)[columns]  # squares can underflow
+        spreads = np.zeros((len(survey.counts), len(columns)))
+        for label, own in survey.moments.items():
+            spreads[label] = own.filled(int(survey.counts[label]), fill).deviation()[columns] / scale
+        return Space(columns, fill, moments.mean()[columns], scale, spreads)
+
+    @property
+    def d(self) -> int:
+        return len(self.columns)
+
+    def standardise(self, x: np.ndarray) -> np.ndarray:
+        """(n, d). Without any feature that varies, all rows lie on one point of a line."""
+        if not self.d:
+            return np.zeros((len(x), 1))
+        points = (x if self.d == x.shape[1] else x.take(self.columns, axis=1)) - self.mean
+        np.copyto(points, self.fill[self.columns] - self.mean, where=np.isnan(points))
+        points /= self.scale
+        return points
+
+    def restore(self, points: np.ndarray, parents: np.ndarray) -> np.ndarray:
+        """Points (n, d) in their own units, with the other columns of `parents` (n, p)."""
+        x = np.where(np.isnan(parents), self.fill, parents)
+        x[:, self.columns] = points * self.scale + self.mean
+        return x
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: Blocks[Rows]  # all labelled
+    classes: tuple[Any, ...]  # the labels, by their number in `Rows.label`
+    active: np.ndarray  # (p,): the numeric features that may join the geometry
+    whole: np.ndarray  # (p, 2): the range of an integer feature's type; NaN for the others
+
+    @staticmethod
+    def of_floats(rows: Blocks[Rows], classes: Sequence[Any], p: int) -> "Table":
+        return Table(rows, tuple(classes), np.ones(p, bool), np.full((p, 2), np.nan))
+
+    @functools.cached_property
+    def survey(self) -> Survey:
+        survey = Survey.of(self.rows, len(self.classes))
+        if max(survey.overall.high.max(initial=0), -survey.overall.low.min(initial=0)) > limits.MAGNITUDE:
+            raise InputError(f"A feature holds values beyond ±{limits.MAGNITUDE:g}. Rescale it or exclude it.")
+        return survey
+
+    @functools.cached_property
+    def space(self) -> Space:
+        return Space.of(self.survey, self.survey.fill_values(self.rows), self.active)
+
+
+def class_number(label: Any, classes: Sequence[Any], setting: str) -> int:
+    """Finds a label as users type it: `1` is 1.0, and `yes` is `Yes` unless both are classes."""
+    for spell in (str, plain_spelling):
+        spellings = [spell(other) for other in classes]
+        if spell(label) in spellings:
+            return spellings.index(spell(label))
+    shown = ", ".join(map(repr, classes[:10]))
+    raise InputError(f"{setting} names {label!r}, which is not a class. Choose among {shown}.")
+
+
+def plain_spelling(label: Any) -> str:
+    text = str(label).strip().casefold()
+    whole, point, rest = text.partition(".")
+    text = whole if point and whole.lstrip("-").isdigit() and not rest.strip("0") else text
+    return {"true": "1", "false": "0"}.get(text, text)
+
+
+def positive_class(classes: Sequence[Any], counts: np.ndarray, given: Any, name: str = "--positive") -> int | None:
+    """The positive label's number; None among more than two classes, unless it is given."""
+    if given is not None:
+        return class_number(given, classes, name)
+    if len(classes) != 2:
+        return None
+    spellings = [plain_spelling(label) for label in classes]
+    for negative, positive in (("0", "1"), ("-1", "1"), ("no", "yes")):
+        if {negative, positive} == set(spellings):
+            number = spellings.index(positive)
+            if (share := counts[number] / counts.sum()) > 0.8:
+                raise InputError(
+                    f"The label {classes[number]!r} covers {share:.0%} of the rows, so it may not be the class "
+                    f"you look for. Say which is: {name} {classes[1 - number]} or {name} {classes[number]}."
+                )
+            return number
+    return int(counts[1] <= counts[0])

@@ -1,0 +1,64 @@
+"""Hands out BROOD's queries in order, in waves of bounded size, while the rows stay in their cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brood_spark.blocks.hashing import mix, unit
+from brood_spark.sampling.candidates import HELD_VALUES, Queries, Rules
+from brood_spark.sampling.cells import Cell, Cells
+from brood_spark.sampling.order import FIRST, LAST, Order, positions
+
+MARKS = 4096
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A cell with its queries."""
+
+    cell: Cell
+    rows: np.ndarray
+    positions: np.ndarray
+
+
+class Waves:
+    def __init__(self, cells: Cells, order: Order) -> None:
+        def rank(cell: Cell) -> Ranked:
+            row = order.queries(cell.rows)
+            rows = cell.rows[row]
+            return Ranked(cell, row, positions(rows, order.lateness(rows)))
+
+        def marks(own: Ranked) -> np.ndarray:
+            return own.positions[unit(mix(own.cell.rows[own.rows].identity())) < rate]
+
+        self.rate = rate = min(1.0, MARKS / max(order.total, 1))
+        self.ranked = cells.blocks.map(rank).keep()
+        self.cells = self.ranked.map(lambda own: own.cell)
+        # A sample of the positions tells where a wave of a given size ends.
+        self.marks = np.sort(np.concatenate(self.ranked.map(marks).collect()))
+        self.used = order.used
+        self.rewind()
+
+    def rewind(self) -> None:
+        self.after, self.left = FIRST, self.used
+
+    def next(self, size: float, rules: Rules, narrow: Callable[[Cell, Queries], np.ndarray]) -> Queries:
+        """About `size` distinct queries, with the directions that `narrow` leaves in their own cells."""
+        size = min(size, 2 * self.left, HELD_VALUES / 4 / max(rules.directions.shape))
+        mark = np.searchsorted(self.marks, self.after, side="right") + int(size * self.rate)
+        after, last = self.after, bytes(self.marks[mark]) if mark < len(self.marks) else LAST
+
+        def own_part(own: Ranked) -> Queries:
+            due = (own.positions > after) & (own.positions <= last)
+            queries = rules.queries(own.cell, own.rows[due], own.positions[due])
+            return replace(queries, live=narrow(own.cell, queries))
+
+        wave = Queries.concat(self.ranked.map(own_part).collect())
+        wave = wave[np.argsort(wave.position)]
+        crowded = np.cumsum(wave.live.sum(axis=1)) * rules.directions.shape[1] > HELD_VALUES
+        before = np.cumsum(wave.copies) - wave.copies
+        due = ~crowded & (before < self.left)
+        wave = replace(wave[due], copies=np.minimum(wave.copies, self.left - before)[due])
+        self.after, self.left = bytes(wave.position[-1]), self.left - int(wave.copies.sum())
+        return wave
