@@ -17,16 +17,18 @@ class Resampled:
     rows: Blocks[Rows] | None  # the artificial ones; None without any
     counts: dict[str, int]  # by `_origin`
     class_weights: np.ndarray  # (classes,)
+    oversampled: np.ndarray  # (classes,): the oversampler's rows
     facts: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
 
 def resample(table: Table, settings: Settings) -> Resampled:
     first, then_brood = split_method(settings.method)
-    result = Resampled(None, {}, np.ones(len(table.classes)))
+    counts = table.survey.counts
+    lacking = shortfall(table, settings.oversample) if first else np.zeros_like(counts)
     if first == "weights":
-        raised = shortfall(table, settings.oversample) / np.maximum(table.survey.counts, 1)
-        return replace(result, class_weights=1 + raised)
+        return Resampled(None, {}, 1 + lacking / np.maximum(counts, 1), np.zeros_like(counts))
+    result = Resampled(None, {}, np.ones(len(counts)), lacking)
     for name in filter(None, (first, "brood" if then_brood else None)):
         if result.rows is not None:
             added = result.rows.keep()

@@ -1,0 +1,1 @@
+"""Splits, exact metrics, verdicts and ranks, and the independent check of an output."""

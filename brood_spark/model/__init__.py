@@ -1,0 +1,1 @@
+"""Training, choosing, storing and scoring models."""
