@@ -67,9 +67,11 @@ class Encoder:
     def geometry_names(self, schema: Schema) -> list[str]:
         return [*schema.numeric, *(lookup.name for lookup in self.added)]
 
-    def matrix_names(self, schema: Schema) -> list[str]:
-        used = [name for name, active in zip(self.geometry_names(schema), self.active, strict=True) if active]
-        return used + [lookup.name for lookup in self.late]
+    def matrix_sources(self, schema: Schema) -> list[str]:
+        """The feature behind each column of the matrix."""
+        derived = [(schema.numeric if x.kind == "gap" else schema.categorical)[x.column] for x in self.added + self.late]
+        used = np.append(self.active, np.ones(len(self.late), bool))
+        return [name for name, active in zip([*schema.numeric, *derived], used, strict=True) if active]
 
     def matrix_types(self) -> list[str]:
         """As XGBoost names them."""

@@ -55,6 +55,18 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Ensemble:
+    members: tuple[Member, ...]
+
+    @staticmethod
+    def of(outcomes: list["Outcome"]) -> "Ensemble":
+        return Ensemble(tuple(outcome.member for outcome in outcomes if outcome.member))
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        return sum((member(rows) for member in self.members), np.zeros(len(rows))) / len(self.members)
+
+
+@dataclass(frozen=True)
 class Outcome:
     trial: Trial
     refusal: str | None = None  # why it could not run

@@ -50,8 +50,17 @@ def budget_for(table: Table, settings: Brood) -> int:
     return max(50_000, table.survey.size) if settings.max_samples is None else settings.max_samples
 
 
-def cells_with_widths(table: Table, widths: Widths, settings: Settings) -> tuple[Cells, dict[str, Any] | None]:
-    """Also the relative error of approximate widths."""
+def planned(table: Table, settings: Settings) -> tuple[Rules, Waves, dict[str, Any] | None]:
+    """Steps 1 to 4, and the relative error of approximate widths."""
+    own = settings.brood
+    rules, order = rules_for(table, own, settings.seed), Order.of(table, own, settings.seed)
+    announce_cost(table, rules, order, own)
+    cells, width_error = _cells_with_widths(table, rules.widths, settings)
+    waves = Waves(cells, order)
+    return replace(rules, longest_offset=_longest_offset(waves, rules) if own.equal_spacing else None), waves, width_error
+
+
+def _cells_with_widths(table: Table, widths: Widths, settings: Settings) -> tuple[Cells, dict[str, Any] | None]:
     survey, space, size = table.survey, table.space, settings.brood.knn_sample
     cells = Cells.of(table.rows, space, survey.size, settings.engine.cell_rows, survey.distinct)
     if widths.k is None:
@@ -62,15 +71,8 @@ def cells_with_widths(table: Table, widths: Widths, settings: Settings) -> tuple
 
 
 def brood(table: Table, settings: Settings) -> Made:
-    own = settings.brood
-    rules, order = rules_for(table, own, settings.seed), Order.of(table, own, settings.seed)
-    budget = budget_for(table, own)
-    announce_cost(table, rules, order, own)
-    cells, width_error = cells_with_widths(table, rules.widths, settings)
-    waves = Waves(cells, order)
-    if own.equal_spacing:
-        rules = replace(rules, longest_offset=_longest_offset(waves, rules))
-
+    own, budget = settings.brood, budget_for(table, settings.brood)
+    rules, waves, width_error = planned(table, settings)
     none = np.empty(0, np.int32)
     kept = Kept(none, none, none, np.empty((0, len(rules.directions)), bool))
     tally: Counter[str] = Counter(queries=0, candidates=0, after_clearance=0, samples=0)
@@ -82,7 +84,7 @@ def brood(table: Table, settings: Settings) -> Made:
         if own.local_labels:
             wave = replace(wave, sample_label=_local_labels(waves.cells, rules, wave, table.survey.counts))
         cleared = wave.live
-        if cells.count > 1 or len(kept):
+        if waves.count > 1 or len(kept):
             cleared, unblocked = _meet_all_cells(waves.cells, rules, kept, wave)
             wave = replace(wave, live=unblocked)
         if rules.gap > 0:
@@ -94,7 +96,7 @@ def brood(table: Table, settings: Settings) -> Made:
         size = max(SMALLEST_WAVE, len(wave) * min(needed, 8))
         size = min(size, len(wave) * HELD_VALUES / max(crowd, 1))
         if waves.left and tally["samples"] < budget:
-            share = max(tally["samples"] / budget, 1 - waves.left / order.used)
+            share = max(tally["samples"] / budget, 1 - waves.left / waves.used)
             log.info("BROOD: %s samples so far, %s", f"{tally['samples']:,}", time_left(started, share, 1))
 
     notes = []
@@ -109,7 +111,7 @@ def brood(table: Table, settings: Settings) -> Made:
         "dist_ood": rules.dist_ood,
         "k": rules.widths.k,
         "width_error": width_error,
-        "cells": cells.count,
+        "cells": waves.count,
         "directions": rules.directions.tolist(),
     }
     return Made(waves.cells.flat_map(lambda cell: rules.samples(cell, kept)), tally["samples"], facts, notes)

@@ -37,7 +37,7 @@ class Waves:
         self.cells = self.ranked.map(lambda own: own.cell)
         # A sample of the positions tells where a wave of a given size ends.
         self.marks = np.sort(np.concatenate(self.ranked.map(marks).collect()))
-        self.used = order.used
+        self.used, self.count = order.used, cells.count
         self.rewind()
 
     def rewind(self) -> None:

@@ -5,6 +5,7 @@ from brood_spark.settings.definitions import (
     OVERSAMPLERS,
     Brood,
     Csv,
+    Mlflow,
     Oversample,
     Settings,
 )
@@ -15,6 +16,7 @@ __all__ = [
     "OVERSAMPLERS",
     "Brood",
     "Csv",
+    "Mlflow",
     "Oversample",
     "Settings",
     "changed",

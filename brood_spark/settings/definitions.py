@@ -124,7 +124,7 @@ class Compare:
 
 @dataclass(frozen=True)
 class Csv:
-    encoding: str = setting("UTF-8", "The file's encoding, such as `windows-1252` or `UTF-16`")
+    encoding: str | None = setting(None, "Such as `windows-1252` or `UTF-16`. Unset: UTF-8")
     delimiter: str | None = setting(None, "Unset: recognised")
     header: bool | None = setting(None, "False names the columns c1, c2, …; true trusts the first line")
     decimal: Literal[".", ","] | None = setting(None, "The decimal mark. Unset: recognised where it is clear")

@@ -74,6 +74,10 @@ def validated(*layers: Mapping[str, Any]) -> Settings:
     return settings
 
 
+def value_of(settings: Settings, key: str) -> Any:
+    return functools.reduce(getattr, key.split("."), settings)
+
+
 def split_method(method: str | None) -> tuple[str | None, bool]:
     """The oversampler (or `weights`), and whether BROOD follows."""
     first = (method or "none").partition("+")[0]

@@ -1,0 +1,3 @@
+from brood_spark.cli import main
+
+main()

@@ -1,0 +1,105 @@
+"""The commands. Spark and the numeric stack load only once the arguments are known to be good."""
+
+import importlib
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from brood_spark import __version__
+from brood_spark.cli.options import with_settings
+from brood_spark.cli.summary import print_summary, print_verification
+from brood_spark.settings import Settings
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+_READING = ("format", "where", "overwrite", "master")
+_FITTING = ("positive", "id", "exclude", "split_column", "group", "time", "seed", *_READING)
+_REQUIRED = ("input", "label", "output")
+
+
+@app.callback(invoke_without_command=True)
+def about(version: Annotated[bool, typer.Option("--version", help="Print the version")] = False) -> None:
+    """Exact resampling for imbalanced tables on Apache Spark, followed by distributed XGBoost."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def _run(command: str, settings: Settings) -> None:
+    from brood_spark.distributed.session import engine_for
+
+    tables = bool(settings.output_table) or any(name.startswith("table:") for name in settings.input)
+    with engine_for(settings.master, tables) as engine:
+        from brood_spark.io.output import AlreadyDone
+
+        try:
+            report = importlib.import_module(f"brood_spark.workflows.{command}").run(engine, settings)
+        except AlreadyDone as done:
+            print("This is already done: the input, the settings and the version match. --overwrite reruns it.")
+            report = done.report
+    print_summary(report, str(settings.output))
+
+
+@app.command()
+@with_settings(optional=("output", "method", "seed"))
+def demo(settings: Settings) -> None:
+    """Resample a made-up fraud table, train on it and print the metrics. Writes to brood-demo/ by default."""
+    from brood_spark.distributed.session import engine_for
+    from brood_spark.workflows import demo
+
+    with engine_for(settings.master) as engine:
+        for folder, report in demo.run(engine, settings).items():
+            print_summary(report, folder)
+
+
+@app.command()
+@with_settings(_REQUIRED, ("method", "output_table", *_FITTING))
+def resample(settings: Settings) -> None:
+    """Write the table with artificial rows added."""
+    _run("resample", settings)
+
+
+@app.command()
+@with_settings(_REQUIRED, ("method", *_FITTING))
+def train(settings: Settings) -> None:
+    """Resample the training rows, train XGBoost, and test it beside plain XGBoost."""
+    _run("train", settings)
+
+
+@app.command()
+@with_settings(("model", "input", "output"), ("output_table", *_READING))
+def predict(settings: Settings) -> None:
+    """Add a probability and a prediction to every row."""
+    _run("predict", settings)
+
+
+@app.command()
+@with_settings(_REQUIRED, ("methods", *_FITTING))
+def compare(settings: Settings) -> None:
+    """Cross-validate several methods, to see which helps, if any."""
+    _run("compare", settings)
+
+
+@app.command()
+@with_settings(optional=("master",))
+def verify(settings: Settings, folder: Annotated[str, typer.Argument(help="The --output of resample")]) -> None:
+    """Recheck an output's clearance, spacing and completeness by brute force."""
+    from brood_spark.distributed.session import engine_for
+    from brood_spark.workflows import verify
+
+    with engine_for(settings.master) as engine:
+        result = verify.run(engine, folder, settings)
+    print_verification(result)
+    raise typer.Exit(int(any(result.faults.values())))
+
+
+@app.command()
+def bundle(
+    path: Annotated[Path, typer.Argument(help="A .zip for --py-files, or a .tar.gz of this environment for --archives")],
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file")] = False,
+) -> None:
+    """Build what spark-submit ships to the executors."""
+    from brood_spark.io.bundle import build
+
+    print(f"Wrote {path}. Pass it to spark-submit with: {build(path, overwrite)}")

@@ -1,0 +1,49 @@
+"""Turns settings into a command's options, so that each is defined once."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from brood_spark.errors import InputError
+from brood_spark.settings import Settings, load, parse_assignment
+from brood_spark.settings.loading import FIELDS
+
+_REPEATABLE = {"input", "exclude", "split_column", "methods"}
+
+
+def _option(name: str, kind: Any, description: str) -> inspect.Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", help=description.replace("`", ""), show_default=False)
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
+
+
+def with_settings(required: Sequence[str] = (), optional: Sequence[str] = ()) -> Callable[[Any], Any]:
+    """The command's first parameter becomes these options, with --config and --set."""
+    keys = (*required, *optional)
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        def run(config: str | None, set: list[str] | None, **given: Any) -> None:
+            options = {key: given.pop(key) for key in keys}
+            for key in _REPEATABLE.intersection(keys) - {"input"}:
+                options[key] = options[key] and ",".join(options[key])
+            chosen = {key: value for key, value in options.items() if value not in (None, [])}
+            settings: Settings = load(config, dict(map(parse_assignment, set or ())) | chosen)
+            for key in required:
+                if not getattr(settings, key):
+                    raise InputError(f"--{key} is missing. Give it, or set `{key}` in the --config file.")
+            command(settings, **given)
+
+        kinds = {"overwrite": bool, **dict.fromkeys(_REPEATABLE, list[str])}
+        parameters = [
+            *list(inspect.signature(command).parameters.values())[1:],
+            *(_option(key, kinds.get(key, str), FIELDS[key].metadata["description"]) for key in keys),
+            _option("config", str, "A TOML file of settings; options win over it"),
+            _option("set", list[str], "One setting, as section.key=value; repeatable"),
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        run.__name__, run.__doc__ = command.__name__, command.__doc__
+        return run
+
+    return decorate

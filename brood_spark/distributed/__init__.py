@@ -1,0 +1,1 @@
+"""Spark as an engine: moves blocks between tasks, and holds no mathematics."""

@@ -1,0 +1,33 @@
+"""Columns by position, so that no user's name is ever parsed, and columns computed from arrays."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame, functions
+
+
+def by_position(frame: DataFrame) -> DataFrame:
+    """With the columns named c0, c1, …"""
+    return frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
+
+
+def content_hash(frame: DataFrame, columns: Sequence[str]) -> str:
+    """SQL for a hash of these columns. Spark's own skips nulls, and refuses maps."""
+    kinds = dict(frame.dtypes)
+    values = [f"to_json({c})" if "map<" in kinds[c] or "variant" in kinds[c] else c for c in columns]
+    return f"xxhash64({', '.join(['0', *values, *(f'isnull({c})' for c in columns)])})"
+
+
+def with_computed(
+    frame: DataFrame, inputs: Sequence[str], function: Callable[[pa.Table], dict[str, Any]], schema: str
+) -> DataFrame:
+    """Adds the struct `computed`. Only the SQL `inputs` reach Python, so other columns cannot be retyped."""
+
+    def compute(batch: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(function(pa.Table.from_pandas(batch, preserve_index=False, nthreads=1)))
+
+    fields = functions.expr(f"struct({', '.join(f'{sql} AS i{i}' for i, sql in enumerate(inputs))})")
+    udf: Any = functions.pandas_udf
+    return frame.withColumn("computed", udf(compute, schema)(fields))

@@ -1,0 +1,67 @@
+"""Python objects as rows of binary pieces, which Spark moves far faster than columns of numbers.
+
+The pieces are small because Spark batches by rows: 10,000 of them must fit in memory.
+Only this run's own tasks write what is unpickled here.
+"""
+
+import pickle
+import secrets
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+PIECE_BYTES = 1 << 14
+FRAME_PIECES = 512
+SCHEMA = "route int, part int, rank long, item long, pending int, piece binary"
+
+
+def pack(items: Iterable[tuple[int, int, Any]], routes: np.ndarray) -> Iterator[pd.DataFrame]:
+    """Items are (part, rank, value). An item's last piece has `pending` 0, and those before it less."""
+    rows: list[tuple[Any, ...]] = []
+
+    def flush() -> pd.DataFrame:
+        frame = pd.DataFrame(rows, columns=[field.split()[0] for field in SCHEMA.split(",")])
+        rows.clear()
+        return frame
+
+    for item, (part, rank, value) in enumerate(items, secrets.randbits(62)):
+        data, route = pickle.dumps(value, protocol=5), int(routes[part])
+        starts = range(0, len(data), PIECE_BYTES)
+        for pending, start in enumerate(starts, 1 - len(starts)):
+            rows.append((route, part, rank, item, pending, data[start : start + PIECE_BYTES]))
+            if len(rows) == FRAME_PIECES:
+                yield flush()
+    if rows:
+        yield flush()
+
+
+def unpack(rows: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+    """(part, value), from rows of (part, pending, piece) in order."""
+    pieces = []
+    for part, pending, piece in rows:
+        pieces.append(piece)
+        if not pending:
+            data, pieces = b"".join(pieces), []
+            value, data = pickle.loads(data), b""
+            yield part, value
+
+
+def rows_of(frames: Iterable[pd.DataFrame]) -> Iterator[Any]:
+    for frame in frames:
+        yield from zip(frame["part"].tolist(), frame["pending"].tolist(), frame["piece"].tolist(), strict=True)
+
+
+def routes_to(parts: int) -> np.ndarray:
+    """For each part, a number that Spark's hash partitioning (Murmur3, seed 42) sends to that partition.
+
+    Plain part numbers would collide, leaving some tasks two cells and others none.
+    """
+    from sklearn.utils import murmurhash3_32
+
+    landings = murmurhash3_32(np.arange(40 * parts, dtype=np.int32), seed=42) % parts
+    routes = np.arange(parts)
+    partitions, first = np.unique(landings, return_index=True)
+    routes[partitions] = first
+    return routes

@@ -1,0 +1,91 @@
+"""Starts Spark for a command, or borrows the session that is there."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import joblib
+import psutil
+from pyspark.sql import SparkSession
+
+from brood_spark.distributed.engine import Engine
+from brood_spark.errors import InputError
+from brood_spark.java import missing_java
+from brood_spark.progress import log, time_left
+
+PROGRESS_SECONDS = 10
+
+
+def local_properties() -> dict[str, str]:
+    """On loopback, sized to the machine. Python workers need memory too, so the JVM gets a quarter."""
+    return {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.memory": f"{max(psutil.virtual_memory().total // 4 >> 20, 1024)}m",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": str(4 * joblib.cpu_count()),
+        "spark.python.daemon.module": "brood_spark.distributed.daemon",
+    }
+
+
+@contextmanager
+def engine_for(master: str | None, tables: bool = False) -> Iterator[Engine]:
+    """Stops the session only if it started it. With `tables`, a new session has the Hive catalog."""
+    borrowed = SparkSession.getActiveSession()
+    spark = borrowed or _start(master, tables)
+    engine = Engine(spark)
+    try:
+        with engine.scope(), _stage_progress(engine):
+            yield engine
+    finally:
+        if borrowed is None:
+            spark.stop()
+
+
+def _start(master: str | None, tables: bool) -> Any:
+    builder = SparkSession.builder
+    if remote := master if (master or "").startswith("sc://") else not master and os.environ.get("SPARK_REMOTE"):
+        return builder.remote(remote).getOrCreate()
+    properties = {"spark.sql.legacy.javaCharsets": "true", "spark.ui.showConsoleProgress": "false"}
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    if not submitted:
+        if message := missing_java():
+            raise InputError(message)
+        master = master or f"local[{joblib.cpu_count()}]"
+        properties["spark.log.level"] = "OFF"  # a failure arrives as an exception; Spark's own log repeats it
+        if master.startswith("local"):
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+            os.environ["PYSPARK_PYTHON"] = sys.executable
+            properties |= local_properties()
+    builder = builder.config(map={**properties, **({"spark.master": master} if master else {})})
+    spark = (builder.enableHiveSupport() if tables else builder).getOrCreate()
+    if submitted:
+        spark.sparkContext.setLogLevel("WARN")
+    return spark
+
+
+@contextmanager
+def _stage_progress(engine: Engine) -> Iterator[None]:
+    """Reports on stages that run long. Spark Connect has no status tracker."""
+    done = threading.Event()
+
+    def watch() -> None:
+        tracker, first_seen = engine.spark.sparkContext.statusTracker(), dict[int, tuple[float, int]]()
+        while not done.wait(PROGRESS_SECONDS):
+            for stage in filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())):
+                finished, total = stage.numCompletedTasks, stage.numTasks
+                since, before = first_seen.setdefault(stage.stageId, (time.monotonic(), finished))
+                left = f", {time_left(since, finished - before, total - before)}" if finished > before else ""
+                log.info("  %d of %d tasks done%s", finished, total, left)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    if not engine.connect:
+        watcher.start()
+    try:
+        yield
+    finally:
+        done.set()

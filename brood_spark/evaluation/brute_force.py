@@ -1,0 +1,59 @@
+"""BROOD's distance tests by plain arithmetic, for `verify`. This shares no code with the search kernel."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+EPS = 1e-5
+DOUBT = 1e-6  # a distance this close to its limit may fall on either side once it is rounded
+
+
+class Balls(NamedTuple):
+    points: np.ndarray  # (n, d)
+    widths: np.ndarray  # (n, d)
+    widest: np.ndarray  # (n,)
+
+    @staticmethod
+    def of(points: np.ndarray, widths: np.ndarray) -> "Balls":
+        return Balls(points, widths, widths.max(axis=1))
+
+
+def least_distances(
+    query: np.ndarray, candidates: np.ndarray, balls: Balls, limit: float, own_width: np.ndarray | None = None
+) -> np.ndarray:
+    """For each candidate, its distance in widths to some ball that is closer than `limit`, if there is one.
+
+    The widths are the balls', or the larger of those and `own_width`.
+    """
+    widest = balls.widest if own_width is None else np.maximum(balls.widest, own_width.max())
+    apart = cdist(query[None], balls.points)[0]
+    reach = np.linalg.norm(candidates - query, axis=1).max() + (limit + DOUBT) * widest
+    near = np.flatnonzero(apart <= reach)  # by the triangle inequality, the others are too far
+    near, least = near[np.argsort(apart[near])], np.full(len(candidates), np.inf)
+    for rows in np.array_split(near, len(near) // 1024 + 1) if len(near) else ():
+        points, widths = balls.points[rows], balls.widths[rows]
+        widths = widths if own_width is None else np.maximum(widths, own_width)
+        undecided = np.flatnonzero(least > limit - DOUBT)
+        if (widths == widths[0]).all():
+            found = cdist(candidates[undecided] / widths[0], points / widths[0]).min(axis=1)
+        else:
+            found = np.array([np.linalg.norm((c - points) / widths, axis=1).min() for c in candidates[undecided]])
+        least[undecided] = np.minimum(least[undecided], found)
+    return least
+
+
+def local_counts(query: np.ndarray, width: np.ndarray, points: np.ndarray, by_class: np.ndarray) -> np.ndarray:
+    """The sum of `by_class` (n, classes) over the rows within one width of the query."""
+    return by_class[np.linalg.norm((points - query) / width, axis=1) <= 1 + EPS].sum(axis=0)
+
+
+def smallest_distances(queries: np.ndarray, points: np.ndarray, copies: np.ndarray, count: int) -> np.ndarray:
+    """(m, count), ascending; infinite where rows run out."""
+    found = np.full((len(queries), count), np.inf)
+    for own, query in zip(found, queries, strict=True):
+        distances = cdist(query[None], points)[0]
+        near = np.argpartition(distances, min(count, len(points)) - 1)[:count]
+        listed = np.sort(np.repeat(distances[near], np.minimum(copies[near], count)))[:count]
+        own[: len(listed)] = listed
+    return found

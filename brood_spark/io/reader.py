@@ -1,0 +1,113 @@
+"""The one reader: any path, URI, connector or table, to a typed DataFrame."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame
+from pyspark.sql.types import DoubleType, StructField, StructType
+
+from brood_spark.distributed.columns import by_position
+from brood_spark.distributed.engine import Engine
+from brood_spark.errors import InputError
+from brood_spark.features.profile import is_number
+from brood_spark.io.delimited import read_delimited
+from brood_spark.io.files import Files, locate, shown, unglobbed
+from brood_spark.io.results import stored_report
+from brood_spark.io.text_types import Expected, typed
+from brood_spark.settings import Settings
+
+FORMATS = {"parquet": "parquet", "pq": "parquet", "orc": "orc", "json": "json", "jsonl": "json", "ndjson": "json"}
+FORMATS |= dict.fromkeys(("csv", "tsv", "txt", "psv", "tab"), "csv")
+
+
+@dataclass(frozen=True)
+class Source:
+    frame: DataFrame
+    places: list[str]  # the URIs that an output must keep clear of
+    hints: dict[str, str] = field(default_factory=dict)  # columns that are no features, and why
+
+
+def read(engine: Engine, name: str, settings: Settings, expected: Expected) -> Source:
+    try:
+        source = _table(engine, name) if name.startswith("table:") else _path(engine, name, settings, expected)
+    except (PySparkException, Py4JJavaError) as error:
+        raise InputError(f"Cannot read {name}: {cause(error)}") from error
+    try:
+        frame = source.frame.where(settings.where) if settings.where else source.frame
+        frame.columns  # noqa: B018 - Spark Connect analyses lazily
+    except PySparkException as error:
+        raise InputError(f"--where is not a condition on this input: {cause(error)}") from error
+    return Source(frame, source.places, source.hints)
+
+
+def cause(error: Exception) -> str:
+    """The innermost line of a JVM failure."""
+    lines = re.findall(r"^Caused by: (?:\S+: )?(.+)", str(error), re.MULTILINE)
+    return (lines[-1] if lines else str(getattr(error, "java_exception", error)).strip().splitlines()[0])[:400]
+
+
+def _table(engine: Engine, name: str) -> Source:
+    frame = engine.spark.table(name.removeprefix("table:"))
+    folders = {re.sub(r"(/[^/]+=[^/]*)+$", "", posixpath.dirname(unquote(path))) for path in frame.inputFiles()}
+    return Source(frame, [locate(engine, folder)[1] for folder in folders])
+
+
+def _path(engine: Engine, name: str, settings: Settings, expected: Expected) -> Source:
+    reader, kind = engine.spark.read.options(**settings.read), settings.format
+    if kind and kind not in FORMATS:  # a connector may take a name that is no path
+        frame = reader.format(kind).load(name)
+        return Source(frame, [locate(engine, name)[1]] if frame.inputFiles() else [])
+    files, uri = locate(engine, name)
+    if files.stat(uri):
+        pattern, places, example = unglobbed(uri), [uri], _first_file(files, uri)
+    elif re.search(r"[*?\[{]", uri):
+        matched = engine.spark.read.format("binaryFile").load(uri).inputFiles()
+        pattern, places, example = uri, [locate(engine, unquote(path))[1] for path in matched], min(matched, default=uri)
+    else:
+        raise InputError(f"The input {shown(uri)} does not exist. Check --input.")
+    extension = re.sub(r"\.(gz|bz2|zst)$", "", example.lower()).rpartition(".")[2]
+    if (kind := FORMATS.get(kind or extension)) is None:
+        raise InputError(
+            f"Cannot tell the format of {shown(example)}. Save it as Parquet, ORC, CSV or JSON Lines, "
+            "or name its format with --format."
+        )
+    if kind == "csv":
+        text, hints = read_delimited(engine, pattern, example, settings, expected)
+        return Source(text, places, hints)
+    if kind == "json":
+        return Source(_json(engine, pattern, settings, expected), places)
+    return Source(reader.format(kind).option("mergeSchema", True).load(pattern), places)
+
+
+def _first_file(files: Files, path: str) -> str:
+    """A file that Spark would read: it skips names that start with a dot or an underscore."""
+    entry, names = files.stat(path), files.listed(path)
+    if "_delta_log" in names:
+        raise InputError(f"{shown(path)} is a Delta table, whose files include deleted rows. Add --format delta.")
+    if "report.json" in names and stored_report(files, path):
+        raise InputError(f"{shown(path)} is an output folder. Its table is {shown(path)}/data.")
+    if entry and not entry.folder:
+        return path
+    for name in names:
+        if (not name.startswith((".", "_")) or "=" in name) and files.listed(f"{path}/{name}") != ["_SUCCESS"]:
+            own = files.stat(f"{path}/{name}")
+            if own and (not own.folder or files.names(f"{path}/{name}")):
+                return _first_file(files, f"{path}/{name}")
+    raise InputError(f"The input {shown(path)} holds no data file, so it has no rows.")
+
+
+def _json(engine: Engine, pattern: str, settings: Settings, expected: Expected) -> DataFrame:
+    """Spark reads a field that mixes numbers and words as text. Those fields are typed as a CSV's are."""
+    frame = engine.spark.read.options(**{"mode": "FAILFAST", **settings.read}).json(pattern)
+    texts = [name for name, kind in frame.dtypes if kind == "string"]
+    if not texts:
+        return frame
+    as_numbers = StructType([StructField(name, DoubleType()) for name in texts])
+    numbers = by_position(engine.spark.read.options(**settings.read).schema(as_numbers).json(pattern))
+    counted = [f"count(c{i})" if is_number(kind) else "0" for i, (_, kind) in enumerate(numbers.dtypes[: len(texts)])]
+    mixed = [name for name, count in zip(texts, numbers.selectExpr(*counted).collect()[0], strict=True) if count]
+    return typed(frame, mixed, settings.csv, expected, ",")[0] if mixed else frame

@@ -1,0 +1,92 @@
+"""The report's plots. Each draws on the axes that it is given."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from brood_spark.blocks import BROOD, OVERSAMPLED, REAL
+from brood_spark.sampling.picture import Picture
+
+MODELS = (("This model", "#0b63c5"), ("Plain XGBoost", "#8a8f98"))
+RARE_COLOURS = ("#d1342f", "#7a3fb0", "#1b8a5a", "#8c5a2b")
+
+
+def _short(text: Any) -> str:
+    return str(text) if len(str(text)) <= 32 else f"{str(text)[:31]}…"
+
+
+def _cumulative(bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and positives down to each bin that has any."""
+    seen = np.cumsum(bins[bins[:, :2].any(axis=1), :2], axis=0)
+    return seen.sum(axis=1), seen[:, 1]
+
+
+def precision_recall(axes: Axes, curves: Sequence[np.ndarray]) -> None:
+    for (name, colour), (rows, found) in zip(MODELS, map(_cumulative, curves), strict=True):
+        axes.step(np.append(0, found / found[-1]), np.append(found[0] / rows[0], found / rows), color=colour, label=name)
+    axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))
+
+
+def gain(axes: Axes, curves: Sequence[np.ndarray]) -> None:
+    for (name, colour), (rows, found) in zip(MODELS, map(_cumulative, curves), strict=True):
+        axes.plot(np.append(0, rows / rows[-1]), np.append(0, found / found[-1]), color=colour, label=name)
+    axes.plot([0, 1], [0, 1], "k:", linewidth=1, label="Guessing")
+    axes.set(xlabel="Share of rows flagged", ylabel="Share of positives found", xlim=(0, 1), ylim=(0, 1.02))
+
+
+def calibration(axes: Axes, curves: Sequence[np.ndarray]) -> None:
+    """In groups that each expect as many positives, so that the rare high scores get points of their own."""
+    top = 0.0
+    for (name, colour), bins in zip(MODELS, curves, strict=True):
+        groups = np.minimum((np.cumsum(bins[:, 2]) - bins[:, 2] / 2) * 8 // max(bins[:, 2].sum(), 1e-300), 7).astype(int)
+        rows, found, expected = (np.bincount(groups, own) for own in (bins[:, :2].sum(axis=1), bins[:, 1], bins[:, 2]))
+        points = np.array([expected, found])[:, rows > 0] / rows[rows > 0]
+        axes.plot(*points, "o-", color=colour, label=name)
+        top = max(top, points.max())
+    axes.plot([0, top], [0, top], "k:", linewidth=1, label="Perfect")
+    axes.set(xlabel="Mean probability", ylabel="Share of positives")
+
+
+def far_away(axes: Axes, far: Sequence[np.ndarray], share: float) -> None:
+    edges = np.linspace(0, max(2 * share, *(own.max() for own in far)), 40)
+    for (name, colour), own in zip(MODELS, far, strict=True):
+        axes.hist(own, edges.tolist(), color=colour, alpha=0.65, label=name)
+    axes.axvline(share, color="k", linestyle=":", linewidth=1, label="Positive share")
+    axes.set(xlabel="Probability", ylabel="Far-away rows")
+
+
+def rows_in_plane(axes: Axes, picture: Picture, classes: Sequence[Any]) -> None:
+    real = picture.origin == REAL
+    labels, sizes = np.unique(picture.label[real], return_counts=True)
+    for place, label in enumerate(labels[np.argsort(-sizes, kind="stable")]):
+        colour = RARE_COLOURS[(place - 1) % len(RARE_COLOURS)] if place else "#aab0b8"
+        name = f"Real: {_short(classes[label])}" if place <= len(RARE_COLOURS) else None
+        axes.scatter(*picture.points[real & (picture.label == label)].T, 7, colour, linewidths=0, label=name, zorder=3 if place else 2)
+    for origin, name, colour in ((OVERSAMPLED, "Oversampled", "#f0a020"), (BROOD, "BROOD", "#0b63c5")):
+        if (picture.origin == origin).any():
+            axes.scatter(*picture.points[picture.origin == origin].T, 9, colour, marker="+", linewidths=0.6, label=name, zorder=1 if origin == BROOD else 2)
+
+
+def projection(axes: Axes, picture: Picture, classes: Sequence[Any]) -> None:
+    rows_in_plane(axes, picture, classes)
+    low, high = np.quantile(picture.points, [0.005, 0.995], axis=0)  # a far outlier would squash the rest
+    margin = 0.15 * (high - low) + 0.05
+    axes.set(xlabel="First principal axis", ylabel="Second principal axis")
+    axes.set(xlim=(low[0] - margin[0], high[0] + margin[0]), ylim=(low[1] - margin[1], high[1] + margin[1]))
+
+
+def critical_difference(axes: Axes, ranks: dict[str, Any]) -> None:
+    """A bar joins methods whose mean ranks differ by less than the critical difference."""
+    names = sorted(ranks["mean_ranks"], key=ranks["mean_ranks"].get)
+    means, count = np.array([ranks["mean_ranks"][name] for name in names]), len(names)
+    axes.plot(means, range(count), "o", color=MODELS[0][1])
+    axes.hlines(range(count), 1, means, "#d5d9de", linewidth=1)
+    ends = np.searchsorted(means, means + ranks["critical_difference"], side="right") - 1
+    firsts = [i for i in range(count) if ends[i] > i and (i == 0 or ends[i] > ends[i - 1])]
+    for row, i in enumerate(firsts):
+        axes.hlines(count + 0.4 * row, means[i], means[ends[i]], "k", linewidth=3)
+    axes.set_yticks(range(count), list(map(_short, names)))
+    axes.set(xlabel=f"Mean rank (1 is best); critical difference {ranks['critical_difference']:.2f}")
+    axes.set(xlim=(0.9, count + 0.1), ylim=(count + 0.4 * len(firsts), -0.7))

@@ -1,0 +1,1 @@
+"""The commands, each as a page of steps."""
