@@ -91,4 +91,4 @@ def _layout(engine: Engine, df: DataFrame, settings: Settings) -> Layout:
 
 def _active_engine() -> Engine | None:
     spark = SparkSession.getActiveSession()
-    return spark and Engine(spark)
+    return Engine(spark) if spark else None

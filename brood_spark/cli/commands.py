@@ -96,7 +96,9 @@ def verify(settings: Settings, folder: Annotated[str, typer.Argument(help="The -
 
 @app.command()
 def bundle(
-    path: Annotated[Path, typer.Argument(help="A .zip for --py-files, or a .tar.gz of this environment for --archives")],
+    path: Annotated[
+        Path, typer.Argument(help="A .zip for --py-files, or a .tar.gz of this environment for --archives")
+    ],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file")] = False,
 ) -> None:
     """Build what spark-submit ships to the executors."""

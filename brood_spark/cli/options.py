@@ -15,7 +15,9 @@ _REPEATABLE = {"input", "exclude", "split_column", "methods"}
 
 def _option(name: str, kind: Any, description: str) -> inspect.Parameter:
     option = typer.Option(f"--{name.replace('_', '-')}", help=description.replace("`", ""), show_default=False)
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
 
 
 def with_settings(required: Sequence[str] = (), optional: Sequence[str] = ()) -> Callable[[Any], Any]:

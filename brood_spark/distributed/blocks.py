@@ -119,7 +119,7 @@ class SparkBlocks(Blocks[T]):
         return [value for _, value in unpack(self._stored(barrier).collect())]
 
     def reduce(self, merge: Callable[[T, T], T]) -> T:
-        def fold(items: Iterable[T]) -> list[T]:
+        def fold(items: Iterable[Any]) -> list[T]:
             items = iter(items)
             return [functools.reduce(merge, items, first) for first in items]
 

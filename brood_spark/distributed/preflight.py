@@ -13,7 +13,16 @@ from brood_spark.progress import log
 from brood_spark.settings import Settings
 
 # How many parts of a version must agree, since tasks exchange these packages' objects.
-AGREEMENT = {"brood_spark": 3, "numpy": 1, "sklearn": 2, "xgboost": 2, "scipy": 0, "numba": 0, "pandas": 0, "pyarrow": 0}
+AGREEMENT = {
+    "brood_spark": 3,
+    "numpy": 1,
+    "sklearn": 2,
+    "xgboost": 2,
+    "scipy": 0,
+    "numba": 0,
+    "pandas": 0,
+    "pyarrow": 0,
+}
 EXECUTOR_WAIT_SECONDS = 30
 
 

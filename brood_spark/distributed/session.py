@@ -28,7 +28,7 @@ def local_properties() -> dict[str, str]:
         "spark.driver.memory": f"{max(psutil.virtual_memory().total // 4 >> 20, 1024)}m",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(4 * joblib.cpu_count()),
-        "spark.python.daemon.module": "brood_spark.distributed.daemon",
+        "spark.python.daemon.module": "brood_spark.daemon",
     }
 
 

@@ -66,13 +66,20 @@ def audit(table: Table, samples: Blocks[Rows], settings: Settings, facts: dict[s
         least = np.stack([least_distances(q, c, balls, limit) for q, c in zip(chosen.points, candidates, strict=True)])
         if not by_label:
             by_class = (rows.label[:, None] == np.arange(classes)) * rows.copies[:, None]
-            local = np.stack([brute_force.local_counts(*own, balls.points, by_class) for own in zip(chosen.points, widths, strict=True)])
+            local = np.stack(
+                [
+                    brute_force.local_counts(*own, balls.points, by_class)
+                    for own in zip(chosen.points, widths, strict=True)
+                ]
+            )
         for i in np.flatnonzero(chosen.cell == cell.index):
             x = cell.space.restore(candidates[i].reshape(j, d), rows.x[[chosen.row[i]] * j])
             keys[i] = row_key(x, np.full(j, chosen.label[i] * by_label))
         return least, local, keys
 
-    clearance, local, keys = waves.cells.map(against_rows).reduce(lambda a, b: (np.minimum(a[0], b[0]), a[1] + b[1], a[2] + b[2]))
+    clearance, local, keys = waves.cells.map(against_rows).reduce(
+        lambda a, b: (np.minimum(a[0], b[0]), a[1] + b[1], a[2] + b[2])
+    )
     labels = chosen.label if by_label else (local / np.maximum(table.survey.counts, 1)).argmax(axis=1)
 
     def against_samples(own: _Placed) -> tuple[np.ndarray, np.ndarray, int]:
@@ -84,7 +91,9 @@ def audit(table: Table, samples: Blocks[Rows], settings: Settings, facts: dict[s
             present[i] = (keys[i, :, None] == own.key[alike & ((own.position == position) | (gap <= 0))]).sum(axis=1)
         return least, present, own.strays
 
-    spacing, present, strays = placed.map(against_samples).reduce(lambda a, b: (np.minimum(a[0], b[0]), a[1] + b[1], a[2] + b[2]))
+    spacing, present, strays = placed.map(against_samples).reduce(
+        lambda a, b: (np.minimum(a[0], b[0]), a[1] + b[1], a[2] + b[2])
+    )
     due = chosen.live & (clearance > limit + DOUBT) & (spacing > gap + DOUBT)
     due[(chosen.position == last) & full] = False  # the budget may end within this query
     faults |= {
@@ -112,7 +121,13 @@ def _choose(waves: Waves, rules: Rules, used: int, wanted: int) -> tuple[Queries
 
 
 def _place(
-    ranked: Blocks[Ranked], samples: Blocks[Rows], rules: Rules, table: Table, last: bytes, by_label: bool, candidates: int
+    ranked: Blocks[Ranked],
+    samples: Blocks[Rows],
+    rules: Rules,
+    table: Table,
+    last: bytes,
+    by_label: bool,
+    candidates: int,
 ) -> Blocks[_Placed]:
     """Joins the samples to the candidates of all used queries, by a hash of their values."""
     parts, space = candidates // JOINED_ROWS + 1, table.space
@@ -126,7 +141,10 @@ def _place(
         for part in slices(len(due), block_rows(len(space.fill)) // len(rules.directions) + 1):
             queries = rules.queries(own.cell, own.rows[due[part]], own.positions[due[part]])
             points, owner, _ = rules.candidates(queries, queries.live)
-            x, queries = space.restore(points, own.cell.rows.x[queries.row[owner]]), replace(queries, points=queries.points[:, :0])[owner]
+            x, queries = (
+                space.restore(points, own.cell.rows.x[queries.row[owner]]),
+                replace(queries, points=queries.points[:, :0])[owner],
+            )
             yield from dealt(0, row_key(x, queries.label * by_label), queries.position, queries.scales, queries.label)
 
     def stored(rows: Rows) -> Iterator[tuple[int, int, Any]]:
@@ -137,7 +155,9 @@ def _place(
         sides[0].append((np.zeros(1, np.int64), np.array([FIRST]), np.ones(1), np.zeros(1, np.int32)))
         for rank, *arrays in pieces:
             sides[rank].append(arrays)
-        (keys, positions, scales, labels), (key, x, label) = (map(np.concatenate, zip(*side, strict=True)) for side in sides)
+        (keys, positions, scales, labels), (key, x, label) = (
+            map(np.concatenate, zip(*side, strict=True)) for side in sides
+        )
         order = np.lexsort((positions, keys))  # a point that several queries share is the first one's
         match = order[np.minimum(np.searchsorted(keys[order], key), len(keys) - 1)]
         found = keys[match] == key
@@ -145,7 +165,9 @@ def _place(
         balls = Balls.of(space.standardise(x[found]), rules.widths.vectors(scales[match], labels[match]))
         return [_Placed(balls, label[found], key[found], positions[match], int((~found).sum()))]
 
-    anchor = ranked.flat_map(lambda own: [(0, 1, (1, *(array[:0] for array in (own.cell.rows.key, own.cell.rows.x, own.cell.rows.label))))])
+    anchor = ranked.flat_map(
+        lambda own: [(0, 1, (1, *(array[:0] for array in (own.cell.rows.key, own.cell.rows.x, own.cell.rows.label))))]
+    )
     return ranked.flat_map(offered).union(samples.flat_map(stored)).union(anchor).shuffle(parts, join)
 
 
@@ -161,11 +183,18 @@ def _wrong_widths(cells: Blocks[Cell], queries: Queries, k: int) -> int:
     def around(cell: Cell) -> np.ndarray:
         """Rows of (query, copies, point)."""
         points = cell.space.standardise(cell.rows.x)
-        inside = [np.linalg.norm(points - query, axis=1) <= a * (1 + 1e-9) for query, a in zip(queries.points, radii, strict=True)]
+        inside = [
+            np.linalg.norm(points - query, axis=1) <= a * (1 + 1e-9)
+            for query, a in zip(queries.points, radii, strict=True)
+        ]
         owner, row = np.nonzero(inside)
         return np.column_stack([owner, cell.rows.copies[row], points[row]])
 
     near = np.vstack(cells.map(around).collect())
-    owner, copies, (points, which) = near[:, 0].astype(int), near[:, 1], np.unique(near[:, 2:], axis=0, return_inverse=True)
+    owner, copies, (points, which) = (
+        near[:, 0].astype(int),
+        near[:, 1],
+        np.unique(near[:, 2:], axis=0, return_inverse=True),
+    )
     means = (np.bincount(owner, copies * kth(points)[which.ravel()]) - radii) / (np.bincount(owner, copies) - 1)
     return int((~np.isclose(np.where(means > 1e-12 * radii, means, EPS**0.5), queries.scales, rtol=1e-6, atol=0)).sum())

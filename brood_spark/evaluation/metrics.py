@@ -64,11 +64,16 @@ def measure(scored: Blocks[Scored], threshold: float | None = None, alert_budget
 
     def part(index: int, tallies: Iterator[Tally]) -> list[tuple[int, _Range]]:
         values, own = reduce(add_tallies, tallies)
-        return [(index, _range(values[::-1].astype(float), own[::-1], above[firsts[index]], totals, threshold, alert_budget))]
+        return [
+            (
+                index,
+                _range(values[::-1].astype(float), own[::-1], above[firsts[index]], totals, threshold, alert_budget),
+            )
+        ]
 
     ranges = [own for _, own in sorted(scored.flat_map(send).shuffle(len(firsts), part).collect(), key=lambda r: r[0])]
     best = max(ranges, key=lambda own: own.merit)
-    flagged = best.flagged if threshold is None else sum(own.at_threshold for own in ranges)
+    flagged = best.flagged if threshold is None else np.sum([own.at_threshold for own in ranges], axis=0)
     metrics = {name: math.fsum(own.sums[name] for own in ranges) for name in ranges[0].sums}
     return Measured(metrics | _at_cut(*map(float, flagged), *map(float, totals)), best.threshold, bins)
 
@@ -82,7 +87,12 @@ class _Range(NamedTuple):
 
 
 def _range(
-    scores: np.ndarray, counts: np.ndarray, above: np.ndarray, totals: np.ndarray, cut: float | None, budget: float | None
+    scores: np.ndarray,
+    counts: np.ndarray,
+    above: np.ndarray,
+    totals: np.ndarray,
+    cut: float | None,
+    budget: float | None,
 ) -> _Range:
     """Of distinct scores (g,), highest first."""
     (negatives, positives), n = totals.tolist(), int(totals.sum())
@@ -103,7 +113,7 @@ def _range(
     # Cuts lie midway between scores. The first flags none of this range.
     cuts = np.concatenate([[np.nextafter(scores[0], 2)], (scores[:-1] + scores[1:]) / 2, scores[-1:]])
     flagged = np.vstack([above, seen])
-    merit = _f1(*flagged.T, positives) if budget is None else np.where(ranks <= budget * n, ranks, -1)
+    merit = _f1(flagged[:, 0], flagged[:, 1], positives) if budget is None else np.where(ranks <= budget * n, ranks, -1)
     best = int(merit.argmax())
     return _Range(sums, counts[scores >= (cut or 0)].sum(axis=0), merit[best], float(cuts[best]), flagged[best])
 

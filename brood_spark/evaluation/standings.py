@@ -28,6 +28,12 @@ def standings(scores: list[dict[str, Any]], settings: Compare) -> dict[str, Any]
         if several and units.shape[1] > 1:
             ranks[learner] = rank_methods(list(units.columns), units.to_numpy())
     learner = "xgboost" if "xgboost" in settings.learners else settings.learners[0]
-    best = max((own for own in summary if own["learner"] == learner), key=lambda own: (own["method"] != "none", own["merit"]))
+    best = max(
+        (own for own in summary if own["learner"] == learner), key=lambda own: (own["method"] != "none", own["merit"])
+    )
     verdict = best["verdict"] | {"method": best["method"], "learner": learner}
-    return {"verdict": verdict, "summary": [{k: v for k, v in own.items() if k != "merit"} for own in summary], "ranks": ranks}
+    return {
+        "verdict": verdict,
+        "summary": [{k: v for k, v in own.items() if k != "merit"} for own in summary],
+        "ranks": ranks,
+    }

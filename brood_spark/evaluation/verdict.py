@@ -32,7 +32,9 @@ def paired_bootstrap(pairs: Blocks[tuple[Scored, Scored]], gain: float, seed: in
     """On the `gain` in AP of the first model over the second. Rows in the same pair of bins are drawn as one."""
 
     def tally(pair: tuple[Scored, Scored]) -> Tally:
-        return np.unique((bin_of(pair[0].score) * BINS + bin_of(pair[1].score)) * 2 + pair[0].positive, return_counts=True)
+        return np.unique(
+            (bin_of(pair[0].score) * BINS + bin_of(pair[1].score)) * 2 + pair[0].positive, return_counts=True
+        )
 
     cells, counts = pairs.map(tally).reduce(add_tallies)
     positive = cells % 2
@@ -44,7 +46,7 @@ def paired_bootstrap(pairs: Blocks[tuple[Scored, Scored]], gain: float, seed: in
 
     random = np.random.default_rng(seed)
     drawn = np.array([precisions(random.poisson(counts)) for _ in range(RESAMPLES)])
-    low, high = np.quantile(drawn[:, 0] - drawn[:, 1], [0.025, 0.975]) + gain - np.subtract(*precisions(counts))
+    low, high = np.quantile(drawn[:, 0] - drawn[:, 1], [0.025, 0.975]) + gain + np.diff(precisions(counts))
     positives = int(counts @ positive)
     # Where neither model beats guessing, their difference is luck.
     skilled = np.quantile(drawn, 0.005, axis=0).max() > positives / counts.sum()
@@ -57,4 +59,6 @@ def paired_t(metric: str, gains: np.ndarray, test_over_train: float, unit: str) 
     if len(gains) < 2:
         return Verdict("no clear difference", metric, float(gains.mean()), None, None, "a single fold")
     half = stats.t.ppf(0.975, len(gains) - 1) * np.sqrt(gains.var(ddof=1) * (1 / len(gains) + test_over_train))
-    return Verdict.of(metric, gains.mean(), gains.mean() - half, gains.mean() + half, f"a t-test over {len(gains)} {unit}")
+    return Verdict.of(
+        metric, gains.mean(), gains.mean() - half, gains.mean() + half, f"a t-test over {len(gains)} {unit}"
+    )

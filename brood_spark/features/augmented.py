@@ -85,11 +85,17 @@ class Augmented:
                 }
             )
 
-        fields = [f"x{i} double" for i in range(len(numeric) + len(self.added))] + [f"l{i} string" for i in range(len(texts))]
-        fields.append("label string, origin string, hard boolean, parent long, source long, target double, weight double")
+        fields = [f"x{i} double" for i in range(len(numeric) + len(self.added))] + [
+            f"l{i} string" for i in range(len(texts))
+        ]
+        fields.append(
+            "label string, origin string, hard boolean, parent long, source long, target double, weight double"
+        )
         frame = blocks.flat_map(lambda rows: [columns(rows)] if len(rows) else []).to_frame(", ".join(fields))
         if layout.carried:
-            parents = self.columns.frame.selectExpr(f"{layout.source} AS source", *(at[name] for name in layout.carried))
+            parents = self.columns.frame.selectExpr(
+                f"{layout.source} AS source", *(at[name] for name in layout.carried)
+            )
             frame = frame.join(parents.dropDuplicates(["source"]), "source", "left")
 
         label = f"cast(label AS {self.kinds[layout.label]})"

@@ -75,7 +75,7 @@ def describe(engine: Engine, frame: DataFrame, settings: Settings, hints: Mappin
     kind = columns.kinds[str(settings.label)]
     texts = level_text(pa.array(classes, pa.float64() if kind in FLOATS else None)).to_pylist()
     labels = tuple((int(c) if c == int(c) else float(c)) if isinstance(c, Decimal) else c for c in classes)
-    positive = positive_class(labels, deciding, settings.positive)
+    positive = positive_class(labels, deciding, settings.positive, "--positive", ask=True)
     infinite = {name: sum(groups.values(f"infinite_{columns.at[name]}")) for name in schema.numeric}
     rows = sum(groups.values("rows"))
     facts = {

@@ -69,7 +69,9 @@ class Encoder:
 
     def matrix_sources(self, schema: Schema) -> list[str]:
         """The feature behind each column of the matrix."""
-        derived = [(schema.numeric if x.kind == "gap" else schema.categorical)[x.column] for x in self.added + self.late]
+        derived = [
+            (schema.numeric if x.kind == "gap" else schema.categorical)[x.column] for x in self.added + self.late
+        ]
         used = np.append(self.active, np.ones(len(self.late), bool))
         return [name for name, active in zip([*schema.numeric, *derived], used, strict=True) if active]
 

@@ -97,6 +97,8 @@ def _paper(rows: Blocks[Rows], schema: Schema, events: np.ndarray) -> Encoder:
             "Use features.encoding = native or woe."
         )
     added = [Lookup(f"{schema.names[i]}_woe", "woe", i - p, fitted[i][0]) for i in kept if p <= i < p + c]
-    added += [Lookup(f"{schema.names[i - p - c]}_missing_woe", "gap", i - p - c, fitted[i][0]) for i in kept if i >= p + c]
+    added += [
+        Lookup(f"{schema.names[i - p - c]}_missing_woe", "gap", i - p - c, fitted[i][0]) for i in kept if i >= p + c
+    ]
     active = np.concatenate([np.isin(np.arange(p), kept), np.ones(len(added), bool)])
     return Encoder("paper", active, tuple(added), fill=fill)

@@ -15,8 +15,8 @@ from brood_spark.distributed.columns import by_position, content_hash
 from brood_spark.distributed.engine import Engine
 from brood_spark.features.dataset import Dataset
 from brood_spark.features.profile import INTEGER_BITS, is_number, is_whole, level_sql
-from brood_spark.features.roles import EXACT_INTEGERS, Role
-from brood_spark.features.schema import Schema, level_text, places
+from brood_spark.features.roles import Role
+from brood_spark.features.schema import EXACT_INTEGERS, Schema, level_text, places
 from brood_spark.settings import Settings
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from brood_spark.errors import InputError, nearest
 from brood_spark.features.profile import Levels, is_number, is_whole
+from brood_spark.features.schema import EXACT_INTEGERS
 from brood_spark.settings import Settings
 
 RESERVED = ("_origin", "_parent", "_class", "_target", "_weight", "_split")
@@ -16,7 +17,6 @@ ID_NAME = re.compile(
     r"|[a-z](Id|ID|Key|No|Num|Number|Index)$|^(ID|Id|id)[A-Z]"
 )
 UNIQUE_SHARE = 0.99
-EXACT_INTEGERS = 2**53
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,9 @@ def named_roles(kinds: Mapping[str, str], settings: Settings) -> dict[str, Role]
                 raise InputError(f"{option} names {name!r}, which has the role {roles[name].name!r} too. Choose one.")
             if role.name in ("numeric", "score") and not is_number(kind):
                 raise InputError(f"{option} names {name!r}, which holds {kind}, not numbers. Cast it first.")
-            if role.name in ("label", "categorical") and not (is_plain(kind) or (role == CATEGORICAL and kind == "date")):
+            if role.name in ("label", "categorical") and not (
+                is_plain(kind) or (role == CATEGORICAL and kind == "date")
+            ):
                 raise InputError(f"{option} names {name!r}, which holds {kind}. It needs text, numbers or booleans.")
             roles[name] = role
     return roles

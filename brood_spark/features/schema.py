@@ -12,7 +12,15 @@ import pyarrow.compute as pc
 from brood_spark.blocks import Rows
 from brood_spark.blocks.hashing import mix
 from brood_spark.blocks.rows import NULL_LEVEL, UNSEEN_LEVEL
-from brood_spark.sampling.arrays import finite
+
+EXACT_INTEGERS = 2**53  # a double holds every whole number up to this
+
+
+def finite(x: np.ndarray) -> np.ndarray:
+    """As float64, with ±inf as missing."""
+    x = np.ascontiguousarray(x, np.float64)
+    infinite = np.isinf(x)
+    return np.where(infinite, np.nan, x) if infinite.any() else x
 
 
 def level_text(column: Any) -> Any:

@@ -150,9 +150,7 @@ def lowered_norm(square: float, d: int) -> float:
 
 
 @kernel
-def _fill_leaves(
-    tree: Tree, points: np.ndarray, rotated: np.ndarray, slots: np.ndarray, start: int, stop: int
-) -> None:
+def _fill_leaves(tree: Tree, points: np.ndarray, rotated: np.ndarray, slots: np.ndarray, start: int, stop: int) -> None:
     leaves, d = len(tree.centres), len(tree.origin)
     size = len(slots) // leaves
     for leaf in range(start, stop):

@@ -16,7 +16,9 @@ def build(path: Path, overwrite: bool) -> str:
         raise InputError(f"{path} exists. Add --overwrite to replace it.")
     package = Path(__file__).parents[1]
     if path.suffix == ".gz" and not (importlib.util.find_spec("venv_pack") and package.is_relative_to(sys.prefix)):
-        raise InputError('Packing needs a virtual environment that holds this package: run `pip install ".[pack]"` in one.')
+        raise InputError(
+            'Packing needs a virtual environment that holds this package: run `pip install ".[pack]"` in one.'
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".gz":
         import venv_pack

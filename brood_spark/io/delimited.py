@@ -80,7 +80,9 @@ def _checked(engine: Engine, raw: DataFrame, cells: list[str], shape: Shape, set
     spare = f.coalesce(f.lit(None), *cells[len(shape.names) :]).isNotNull()
     # A quote that never closes swallows the rows after it into one cell.
     separators = f"([^\\n{shape.delimiter}]*[{shape.delimiter}]){{{max(len(shape.names) - 1, 1)},}}[^\\n]*"
-    swallowed = f.col(cells[len(shape.names) - 1]).rlike(f"\\n{separators}" + (f"\\n{separators}" if len(cells) < 4 else ""))
+    swallowed = f.col(cells[len(shape.names) - 1]).rlike(
+        f"\\n{separators}" + (f"\\n{separators}" if len(cells) < 4 else "")
+    )
 
     def example(fault: Column, text: Any = line) -> Column:
         return f.min(f.when(fault, f.substring(f.translate(text, JOINT, shape.delimiter), 1, 120)))
@@ -97,7 +99,9 @@ def _checked(engine: Engine, raw: DataFrame, cells: list[str], shape: Shape, set
     except (PySparkException, Py4JJavaError) as error:
         if "nescaped quote" not in str(error):
             raise
-        raise InputError('A quoted cell holds a lone quote, or is never closed. Write a quote in a cell as "".') from error
+        raise InputError(
+            'A quoted cell holds a lone quote, or is never closed. Write a quote in a cell as "".'
+        ) from error
     for file, undecoded, ragged, unclosed, headers, _ in found:
         name = shown(file).rpartition("/")[2]
         if undecoded and not settings.csv.encoding:
@@ -105,7 +109,9 @@ def _checked(engine: Engine, raw: DataFrame, cells: list[str], shape: Shape, set
         if unclosed:
             raise InputError(f"A quote in {name} is never closed, in the row {unclosed!r}. Close it.")
         if shape.header and not headers:
-            raise InputError(f"{name} does not have the header {shape.names}. All files need the same columns in order.")
+            raise InputError(
+                f"{name} does not have the header {shape.names}. All files need the same columns in order."
+            )
         if ragged:
             raise InputError(
                 f"The rows of {name} are ragged: {ragged.strip()!r} does not have {len(shape.names)} cells as the "

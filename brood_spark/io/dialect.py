@@ -29,7 +29,9 @@ class Shape:
 def _rows(text: str, delimiter: str, quote: str, escape: str) -> list[list[str]]:
     options = {"delimiter": delimiter, "quotechar": quote, "escapechar": None if escape == quote else escape}
     try:
-        rows = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(text), skipinitialspace=True, **options)]  # type: ignore[arg-type]
+        rows = [
+            [cell.strip() for cell in row] for row in csv.reader(io.StringIO(text), skipinitialspace=True, **options)
+        ]  # type: ignore[arg-type]
     except csv.Error as error:
         raise InputError(f"The file does not parse as CSV ({error}). Look for a quote that is never closed.") from error
     return [row for row in rows if any(row)]
@@ -59,11 +61,17 @@ def shape_of(text: str, settings: Csv, known: list[str]) -> Shape:
             return _shape(delimiter, quote, escape, rows, start, settings, known)
     delimiter, rows = next((reading for reading in readings if len(reading[1][-1]) > 1), readings[0])
     widest = max(sum(map(bool, row)) for row in rows)
-    start = next(i for i, row in enumerate(rows) if sum(map(bool, row)) > (widest / 2 if settings.header is not False else min(1, widest - 1)))
+    start = next(
+        i
+        for i, row in enumerate(rows)
+        if sum(map(bool, row)) > (widest / 2 if settings.header is not False else min(1, widest - 1))
+    )
     return _shape(delimiter, quote, escape, rows, start, settings, [])
 
 
-def _shape(delimiter: str, quote: str, escape: str, rows: list[list[str]], start: int, settings: Csv, known: list[str]) -> Shape:
+def _shape(
+    delimiter: str, quote: str, escape: str, rows: list[list[str]], start: int, settings: Csv, known: list[str]
+) -> Shape:
     header, body = rows[start], rows[start + 1 :]
     width = Counter(map(len, body or [header])).most_common(1)[0][0]
     if settings.header is False:
@@ -91,5 +99,7 @@ def _is_data(first: list[str], body: list[list[str]], known: list[str]) -> bool:
         counting = [cell for cell in first if cell] in ([str(i + base) for i in range(len(first))] for base in (0, 1))
         return not counting and all(repeats(first.index(name)) for name in known)
     numbers = [cell for cell in first if _NUMBER.fullmatch(cell)]
-    ascending = all(cell.isdigit() for cell in numbers) and len(numbers) > 2 and sorted(set(numbers), key=int) == numbers
+    ascending = (
+        all(cell.isdigit() for cell in numbers) and len(numbers) > 2 and sorted(set(numbers), key=int) == numbers
+    )
     return (bool(numbers) and not ascending) or sum(map(repeats, range(len(first)))) > len(first) / 2

@@ -56,7 +56,9 @@ class Files(ABC):
 class HadoopFiles(Files):
     def __init__(self, spark: Any, path: str) -> None:
         self.jvm = spark._jvm
-        self.system = self._call(lambda: self.path(path).getFileSystem(spark._jsparkSession.sessionState().newHadoopConf()))
+        self.system = self._call(
+            lambda: self.path(path).getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        )
         if self.system.getUri().getScheme() == "file":
             self.system = self.system.getRawFileSystem()  # writes no .crc files
 

@@ -59,7 +59,12 @@ class Output:
         report, table = self._earlier(), self.table and self.table.fingerprint()
         if self.overwrite:
             return
-        if report and self.fingerprint and report.get("fingerprint") == self.fingerprint and (not self.table or table == self.fingerprint):
+        if (
+            report
+            and self.fingerprint
+            and report.get("fingerprint") == self.fingerprint
+            and (not self.table or table == self.fingerprint)
+        ):
             raise AlreadyDone(report)
         if report or table not in (None, self.fingerprint):
             name = self.table.name if self.table and not report else shown(self.folder)
@@ -91,7 +96,9 @@ class Output:
         for name, data in contents.items():
             self.files.write(f"{self.work.staged}/{name}", data)
         with contextlib.ExitStack() as stack:
-            table = self.table and stack.enter_context(self.table.staged(unglobbed(f"{self.work.staged}/data"), self.fingerprint))
+            table = self.table and stack.enter_context(
+                self.table.staged(unglobbed(f"{self.work.staged}/data"), self.fingerprint)
+            )
             with self.work.turn():
                 self._check_free()
                 self.work.swap_in()

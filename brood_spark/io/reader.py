@@ -66,7 +66,11 @@ def _path(engine: Engine, name: str, settings: Settings, expected: Expected) -> 
         pattern, places, example = unglobbed(uri), [uri], _first_file(files, uri)
     elif re.search(r"[*?\[{]", uri):
         matched = engine.spark.read.format("binaryFile").load(uri).inputFiles()
-        pattern, places, example = uri, [locate(engine, unquote(path))[1] for path in matched], min(matched, default=uri)
+        pattern, places, example = (
+            uri,
+            [locate(engine, unquote(path))[1] for path in matched],
+            min(matched, default=uri),
+        )
     else:
         raise InputError(f"The input {shown(uri)} does not exist. Check --input.")
     extension = re.sub(r"\.(gz|bz2|zst)$", "", example.lower()).rpartition(".")[2]

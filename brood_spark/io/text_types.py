@@ -27,7 +27,17 @@ KINDS = {  # a lower-case cell is of the first kind that it matches
     "date": r"(\d{1,4}[-/.](\d{1,2}|[a-z]{3})[-/.]\d{1,4}|\d{4}-\d\d)([ t]\d{1,2}:\d\d.*)?|\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?",
     "dressed": r"[-+−(]?\p{Sc}?\h?[-+−]?(\d{1,3}([\h'’.,]\d{3})+|\d+)([.,]\d+)?\h?[%\p{Sc}]?[-)]?",
 }
-NUMBERS = {"whole", "dot_or_thousands", "dot", "long", "comma_or_thousands", "comma", "power", "grouped_dot", "grouped_comma"}
+NUMBERS = {
+    "whole",
+    "dot_or_thousands",
+    "dot",
+    "long",
+    "comma_or_thousands",
+    "comma",
+    "power",
+    "grouped_dot",
+    "grouped_comma",
+}
 SHOWS = {".": {"dot", "grouped_dot"}, ",": {"comma", "grouped_comma"}}  # the kinds that prove a decimal mark
 
 
@@ -45,7 +55,9 @@ class Expected:
     def of(settings: Settings) -> "Expected":
         carried = [name for name in (settings.id, settings.group, *settings.exclude, *settings.split_column) if name]
         numbers = [*settings.features.numeric, *filter(None, [settings.brood.score_column])]
-        return Expected([settings.label] if settings.label else [], settings.label, settings.features.categorical, numbers, carried)
+        return Expected(
+            [settings.label] if settings.label else [], settings.label, settings.features.categorical, numbers, carried
+        )
 
 
 @dataclass(frozen=True)
@@ -65,15 +77,22 @@ def _cell(column: Column, settings: Csv) -> Column:
 def _survey(frame: DataFrame, columns: list[str], settings: Csv) -> dict[str, dict[str, _Seen]]:
     cells = frame.select(f.posexplode(f.array(*columns)).alias("place", "text"))
     cells = cells.withColumn("cell", _cell(f.col("text"), settings)).where("cell IS NOT NULL")
-    kind = f.coalesce(*(f.when(f.col("cell").rlike(f"^({rule})$"), name) for name, rule in KINDS.items()), f.lit("word"))
-    facts = map(f.expr, ("count(*)", "min(text)", "max(text)", "bool_and(kind != 'long' OR try_cast(cell AS bigint) IS NOT NULL)"))
+    kind = f.coalesce(
+        *(f.when(f.col("cell").rlike(f"^({rule})$"), name) for name, rule in KINDS.items()), f.lit("word")
+    )
+    facts = map(
+        f.expr,
+        ("count(*)", "min(text)", "max(text)", "bool_and(kind != 'long' OR try_cast(cell AS bigint) IS NOT NULL)"),
+    )
     seen: dict[str, dict[str, _Seen]] = {column: {} for column in columns}
     for place, name, *rest in cells.withColumn("kind", kind).groupBy("place", "kind").agg(*facts).collect():
         seen[columns[place]][name] = _Seen(*rest)
     return seen
 
 
-def typed(frame: DataFrame, names: list[str], settings: Csv, expected: Expected, delimiter: str) -> tuple[DataFrame, dict[str, str]]:
+def typed(
+    frame: DataFrame, names: list[str], settings: Csv, expected: Expected, delimiter: str
+) -> tuple[DataFrame, dict[str, str]]:
     """Types the columns `names`. Also returns those that hold dates."""
     plain, at = by_position(frame), {name: f"c{i}" for i, name in enumerate(frame.columns)}
     names = [name for name in names if name not in expected.text]
@@ -110,7 +129,10 @@ def _is_numeric(name: str, kinds: dict[str, _Seen], required: bool) -> bool:
         return False
     if not strange:
         return True
-    count, words = sum(own.count for own in numbers), sum(own.count for kind, own in strange.items() if kind != "dressed")
+    count, words = (
+        sum(own.count for own in numbers),
+        sum(own.count for kind, own in strange.items() if kind != "dressed"),
+    )
     one_word = fractions and len(strange) == 1 and all(own.low == own.high for own in strange.values())
     if required or one_word or words < count + (kinds["dressed"].count if "dressed" in kinds else 0):
         raise InputError(
@@ -130,7 +152,9 @@ def _decimal_mark(name: str, kinds: dict[str, _Seen], given: str | None, in_file
         return ","
     if not shown and not commas and (not dotted or in_file == {"."} or (not in_file and delimiter != ";")):
         return "."
-    examples = " and ".join(sorted(repr(own.low) for kind, own in kinds.items() if kind not in ("whole", "long", "power")))
+    examples = " and ".join(
+        sorted(repr(own.low) for kind, own in kinds.items() if kind not in ("whole", "long", "power"))
+    )
     remedy = "Write one decimal mark throughout, the one in csv.decimal" if shown else "Set csv.decimal to '.' or ','"
     raise InputError(f"The column {name!r} holds {examples}, so its decimal mark is ambiguous. {remedy}.")
 
@@ -147,5 +171,7 @@ def _one_spelling(frame: DataFrame, column: Column, cell: Column) -> Column:
     counts = frame.groupBy(cell.alias("plain"), f.trim(column).alias("spelt")).count().where("plain IS NOT NULL")
     found = sorted(counts.limit(4 * limits.CLASSES).collect(), key=lambda row: (row["count"], row.spelt))
     common = {row.plain: row.spelt for row in found}
-    changes = [f.when(cell == plain, spelt) for plain, spelt in common.items() if sum(row.plain == plain for row in found) > 1]
+    changes = [
+        f.when(cell == plain, spelt) for plain, spelt in common.items() if sum(row.plain == plain for row in found) > 1
+    ]
     return f.coalesce(*changes, f.when(cell.isNotNull(), f.trim(column)))

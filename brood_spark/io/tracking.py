@@ -37,7 +37,9 @@ def log_run(settings: Mlflow, report: dict[str, Any], files: Mapping[str, bytes]
         experiment = known.experiment_id if known else client.create_experiment(settings.experiment)
         run = client.create_run(experiment, run_name=report["command"]).info.run_id
         for key, value in _leaves({k: v for k, v in report["settings"].items() if k != "compare"}, ""):
-            client.log_param(run, "".join(c if c.isalnum() or c in "._" else "_" for c in key), json.dumps(value)[:500].strip('"'))
+            client.log_param(
+                run, "".join(c if c.isalnum() or c in "._" else "_" for c in key), json.dumps(value)[:500].strip('"')
+            )
         for section in ("metrics", "baseline", "rows", "timings", "outside_training_range"):
             for key, value in _leaves(report.get(section), section):
                 client.log_metric(run, key, value)

@@ -69,7 +69,9 @@ def check_parameters(given: dict[str, Any]) -> None:
             data = xgb.QuantileDMatrix(np.eye(2), [0, 1], max_bin=params.get("max_bin"))
             xgb.train(params, data, 1).inplace_predict(np.eye(2))
     except (xgb.core.XGBoostError, UserWarning, TypeError) as error:
-        raise InputError(f"XGBoost refuses the xgboost settings: {' '.join(str(error).split('Stack')[0].split())}") from error
+        raise InputError(
+            f"XGBoost refuses the xgboost settings: {' '.join(str(error).split('Stack')[0].split())}"
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,8 @@ class Booster:
                 yield lot % workers, lot, (lot, block.take(lots == lot))
 
         results = sorted(examples.flat_map(deal).together(workers, self._work), key=lambda result: result[0])
-        return Trees(*results[0][1], tuple(seen for _, _, seen in results))
+        raw, shift = results[0][1]
+        return Trees(raw, shift, tuple(seen for _, _, seen in results))
 
     def _work(self, gang: Gang, lots: Iterator[tuple[int, Examples]]) -> list[Any]:
         none = Examples(np.empty((0, len(self.types)), np.float32), *np.empty((3, 0), np.int8))
@@ -131,8 +134,12 @@ class Booster:
             return xgb.train(params, data, rounds)
         # Validation rows are weighted as training rows were, or the inflated odds would stop training at once.
         weights = np.where(valid.label == 1, self.inflation, 1.0)
-        check = xgb.QuantileDMatrix(valid.matrix, valid.label, weight=weights, ref=data, nthread=params["nthread"], **shared)
-        booster = xgb.train(params, data, rounds, evals=[(check, "valid")], early_stopping_rounds=patience, verbose_eval=False)
+        check = xgb.QuantileDMatrix(
+            valid.matrix, valid.label, weight=weights, ref=data, nthread=params["nthread"], **shared
+        )
+        booster = xgb.train(
+            params, data, rounds, evals=[(check, "valid")], early_stopping_rounds=patience, verbose_eval=False
+        )
         return booster[: booster.best_iteration + 1]
 
 

@@ -24,7 +24,10 @@ def importance(ensemble: Ensemble, schema: Schema) -> dict[str, float]:
     """Each feature's share of the trees' total gain, highest first."""
     shares = dict.fromkeys(schema.names, 0.0)
     for member in ensemble.members:
-        gains, names = member.scorer.booster.get_score(importance_type="total_gain"), member.encoder.matrix_sources(schema)
+        gains, names = (
+            member.scorer.booster.get_score(importance_type="total_gain"),
+            member.encoder.matrix_sources(schema),
+        )
         for column, gain in gains.items():
             shares[names[int(column[1:])]] += gain / sum(gains.values()) / len(ensemble.members)
     return dict(sorted(shares.items(), key=lambda item: -item[1]))

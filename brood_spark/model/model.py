@@ -85,12 +85,14 @@ class Model:
         except InputError:
             raise
         except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"The model's files are damaged ({str(error)[:80]}). Restore them, or train again.") from error
+            raise InputError(
+                f"The model's files are damaged ({str(error)[:80]}). Restore them, or train again."
+            ) from error
 
 
 def _listed(values: np.ndarray) -> list[Any]:
     """JSON has null, and no NaN."""
-    return np.where(np.isfinite(values), values.astype(object), None).tolist()
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()
 
 
 def _described(encoder: Encoder) -> dict[str, Any]:
@@ -111,4 +113,6 @@ def _encoder(stored: dict[str, Any]) -> Encoder:
         return tuple(Lookup(x["name"], x["kind"], x["column"], np.array(x["values"], float)) for x in own)
 
     fill = None if stored["fill"] is None else np.array(stored["fill"], float)
-    return Encoder(stored["encoding"], np.array(stored["active"], bool), lookups(stored["added"]), lookups(stored["late"]), fill)
+    return Encoder(
+        stored["encoding"], np.array(stored["active"], bool), lookups(stored["added"]), lookups(stored["late"]), fill
+    )

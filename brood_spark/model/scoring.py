@@ -43,7 +43,9 @@ def score_spark(model: Model, frame: DataFrame, outside: str | None = None) -> D
     negative, positive = (functions.lit(label).cast(model.label_type) for label in model.classes)
     prediction = functions.when(scored["computed.flagged"], positive).otherwise(negative)
     last = {outside: "computed.outside"} if outside else {}
-    return scored.select(*columns.frame.columns, "computed.probability", prediction, *last.values()).toDF(*frame.columns, *ADDED, *last)
+    return scored.select(*columns.frame.columns, "computed.probability", prediction, *last.values()).toDF(
+        *frame.columns, *ADDED, *last
+    )
 
 
 def score_pandas(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
@@ -61,7 +63,9 @@ def score_pandas(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
             if not any(test(array.type) for test in kinds):
                 raise _not_numbers(name, array.type)
             # Through text, a decimal rounds to the double that Spark gives it.
-            array = (array.cast(pa.string()) if pa.types.is_decimal(array.type) else array).cast(pa.float64(), safe=False)
+            array = (array.cast(pa.string()) if pa.types.is_decimal(array.type) else array).cast(
+                pa.float64(), safe=False
+            )
         arrays.append(array)
     table, probability = pa.table(arrays, model.schema.names), np.empty(len(frame))
     for part in slices(len(frame), block_rows(len(arrays))):

@@ -20,8 +20,10 @@ _SLOW = {"learning_rate": 0.05, "n_estimators": 800, "early_stopping_rounds": 50
 TREES: dict[str, dict[str, Any]] = {
     "plain": {},
     "tiny": _SLOW | {"max_depth": 2, "subsample": 0.5, "colsample_bynode": 0.3, "min_child_weight": 0.1},
-    "shallow": _SLOW | {"max_depth": 3, "subsample": 0.75, "colsample_bytree": 0.7, "min_child_weight": 0.1, "reg_lambda": 3},
-    "damped": _SLOW | {"max_depth": 5, "subsample": 0.75, "colsample_bynode": 0.5, "min_child_weight": 0, "reg_lambda": 10},
+    "shallow": _SLOW
+    | {"max_depth": 3, "subsample": 0.75, "colsample_bytree": 0.7, "min_child_weight": 0.1, "reg_lambda": 3},
+    "damped": _SLOW
+    | {"max_depth": 5, "subsample": 0.75, "colsample_bynode": 0.5, "min_child_weight": 0, "reg_lambda": 10},
     "random": _SLOW | {"max_depth": 7, "subsample": 0.5, "colsample_bynode": 0.25, "min_child_weight": 0},
 }
 _NONE = {"method": "none"}
@@ -56,13 +58,21 @@ def plain(settings: Settings) -> Trial:
 def trials_for(data: Dataset, settings: Settings) -> list[Trial]:
     """Plain XGBoost comes first. `auto` leaves alone any setting that the user moved off its default."""
     if settings.method not in (None, "auto"):
-        chosen = [] if settings.method == "none" else [Trial(str(settings.method), settings, choices={"method": settings.method})]
+        chosen = (
+            []
+            if settings.method == "none"
+            else [Trial(str(settings.method), settings, choices={"method": settings.method})]
+        )
         return [plain(settings), *chosen]
     encodings = [default_encoding(data.schema), "paper", *(["woe"] if data.schema.categorical else [])]
     trials = [plain(settings)]
     for recipe, trees in RECIPES:
         for encoding in [settings.features.encoding] if settings.features.encoding else dict.fromkeys(encodings):
-            free = {key: value for key, value in recipe.items() if key == "method" or value_of(settings, key) == FIELDS[key].default}
+            free = {
+                key: value
+                for key, value in recipe.items()
+                if key == "method" or value_of(settings, key) == FIELDS[key].default
+            }
             if data.size > EXACT_KNN_ROWS:
                 free.pop("brood.width", None)
             choices = free | {"features.encoding": encoding}

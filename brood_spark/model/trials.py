@@ -89,7 +89,9 @@ def workers_for(rows: int, slots: int, settings: Settings) -> int:
     return settings.engine.workers or max(1, min(slots, rows // ROWS_PER_WORKER))
 
 
-def run_trials(data: Dataset, folds: list[Fold], trials: list[Trial], settings: Settings, contest: bool) -> list[Outcome]:
+def run_trials(
+    data: Dataset, folds: list[Fold], trials: list[Trial], settings: Settings, contest: bool
+) -> list[Outcome]:
     """In a `contest` the models stay behind, and only the best of each name and sampling is tested."""
     numbered = sorted(enumerate(trials), key=lambda item: item[1].sampling())
     groups = [list(group) for _, group in itertools.groupby(numbered, lambda item: item[1].sampling())]
@@ -105,12 +107,16 @@ def run_trials(data: Dataset, folds: list[Fold], trials: list[Trial], settings: 
             own = groups[len(groups) * task // tasks : len(groups) * (task + 1) // tasks]
             return _run(replace(bare, rows=Local([Rows.concat(blocks)])), folds, own, contest)
 
-        results = data.rows.flat_map(lambda rows: ((task, 0, rows) for task in range(tasks))).shuffle(tasks, work).collect()
+        results = (
+            data.rows.flat_map(lambda rows: ((task, 0, rows) for task in range(tasks))).shuffle(tasks, work).collect()
+        )
     else:
         results, started = [], time.monotonic()
         for result in _run(data, folds, groups, contest):
             results.append(result)
-            log.info("Trial %d of %d done, %s", len(results), len(trials), time_left(started, len(results), len(trials)))
+            log.info(
+                "Trial %d of %d done, %s", len(results), len(trials), time_left(started, len(results), len(trials))
+            )
     return [outcome for _, outcome in sorted(results, key=lambda result: result[0])]
 
 
@@ -135,15 +141,12 @@ def _run(data: Dataset, folds: list[Fold], groups: list[list[tuple[int, Trial]]]
 def _share_samples(
     data: Dataset, fold: Fold, encoder: Encoder, table: Table, resampled: Resampled, trials: list[Trial], contest: bool
 ) -> list[Outcome]:
-    artificial = resampled.rows and resampled.rows.keep()
-    rows, valid = table.rows.union(artificial) if artificial else table.rows, fold.only(data.rows, VALID)
-    training = rows.map(lambda block: Examples.of(block, encoder, training=True))
-    checking = valid.map(lambda block: Examples.of(encoder.encode(block), encoder, training=False))
-    picture = None if contest else picture_of(table, artificial)
-    outcomes, best = [], dict[str, tuple[float, int, Member, float]]()
+    resampled, valid = replace(resampled, rows=resampled.rows and resampled.rows.keep()), fold.only(data.rows, VALID)
+    picture = None if contest else picture_of(table, resampled.rows)
+    outcomes, best = list[Outcome](), dict[str, tuple[float, int, Member, float]]()
     for trial in trials:
         own = trial.settings
-        member = Member(encoder, _fit(trial, table, resampled, encoder, training, checking))
+        member = fit_member(trial, encoder, table, resampled, valid)
         validation = Measured({}, 0.5, np.empty(0))
         if own.compare.validation or not contest:
             with valid.scope():
@@ -160,19 +163,23 @@ def _share_samples(
     return outcomes
 
 
-def _fit(
-    trial: Trial, table: Table, resampled: Resampled, encoder: Encoder, training: Blocks[Examples], checking: Blocks[Examples]
-) -> Any:
-    own, counts, space = trial.settings, table.survey.counts, table.space if trial.learner != "xgboost" else None
-    targets = Targets.of(counts, 1, resampled.class_weights, own.brood)
-    if space is None:
-        params = {"seed": own.seed} | own.xgboost
+def fit_member(
+    trial: Trial, encoder: Encoder, table: Table, resampled: Resampled, valid: Blocks[Rows], positive: int = 1
+) -> Member:
+    """With validation rows, the positive class must be class 1."""
+    own, counts = trial.settings, table.survey.counts
+    rows = table.rows.union(resampled.rows) if resampled.rows else table.rows
+    training = rows.map(lambda block: Examples.of(block, encoder, training=True))
+    targets = Targets.of(counts, positive, resampled.class_weights, own.brood)
+    if trial.learner == "xgboost":
+        checking = valid.map(lambda block: Examples.of(encoder.encode(block), encoder, training=False))
         growth = resampled.class_weights * (1 + resampled.oversampled / counts)
-        booster = Booster(params, encoder.matrix_types(), targets, growth[1] / growth[0], own.train.calibrate)
-        rows = table.survey.size + sum(resampled.counts.values())
-        return booster.fit(training.union(checking), rows, workers_for(table.survey.size, training.slots, own))
-    places = np.cumsum(encoder.active) - 1
+        params, inflation = {"seed": own.seed} | own.xgboost, growth[1] / growth[0]
+        booster = Booster(params, encoder.matrix_types(), targets, inflation, own.train.calibrate)
+        size, workers = counts.sum() + sum(resampled.counts.values()), workers_for(counts.sum(), rows.slots, own)
+        return Member(encoder, booster.fit(training.union(checking), int(size), int(workers)))
+    space, places = table.space, np.cumsum(encoder.active) - 1
     scaled = replace(space, columns=places[space.columns], fill=space.fill[encoder.active]).standardise
     if trial.learner == "knn":
-        return classic.neighbours(training, scaled, targets, own.compare.neighbours)
-    return classic.logistic(training, scaled, max(space.d, 1), targets, own.compare.l2)
+        return Member(encoder, classic.neighbours(training, scaled, targets, own.compare.neighbours))
+    return Member(encoder, classic.logistic(training, scaled, max(space.d, 1), targets, own.compare.l2))

@@ -42,5 +42,7 @@ def page(report: dict[str, Any], evidence: Evidence) -> str:
     }
     source = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
-    details = json.dumps({key: report[key] for key in ("settings", "versions", "timings")}, indent=1, ensure_ascii=False)
+    details = json.dumps(
+        {key: report[key] for key in ("settings", "versions", "timings")}, indent=1, ensure_ascii=False
+    )
     return template.render(r=report, images=images, words=words, details=details)

@@ -25,7 +25,9 @@ def _cumulative(bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def precision_recall(axes: Axes, curves: Sequence[np.ndarray]) -> None:
     for (name, colour), (rows, found) in zip(MODELS, map(_cumulative, curves), strict=True):
-        axes.step(np.append(0, found / found[-1]), np.append(found[0] / rows[0], found / rows), color=colour, label=name)
+        axes.step(
+            np.append(0, found / found[-1]), np.append(found[0] / rows[0], found / rows), color=colour, label=name
+        )
     axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))
 
 
@@ -40,7 +42,9 @@ def calibration(axes: Axes, curves: Sequence[np.ndarray]) -> None:
     """In groups that each expect as many positives, so that the rare high scores get points of their own."""
     top = 0.0
     for (name, colour), bins in zip(MODELS, curves, strict=True):
-        groups = np.minimum((np.cumsum(bins[:, 2]) - bins[:, 2] / 2) * 8 // max(bins[:, 2].sum(), 1e-300), 7).astype(int)
+        groups = np.minimum((np.cumsum(bins[:, 2]) - bins[:, 2] / 2) * 8 // max(bins[:, 2].sum(), 1e-300), 7).astype(
+            int
+        )
         rows, found, expected = (np.bincount(groups, own) for own in (bins[:, :2].sum(axis=1), bins[:, 1], bins[:, 2]))
         points = np.array([expected, found])[:, rows > 0] / rows[rows > 0]
         axes.plot(*points, "o-", color=colour, label=name)
@@ -63,10 +67,25 @@ def rows_in_plane(axes: Axes, picture: Picture, classes: Sequence[Any]) -> None:
     for place, label in enumerate(labels[np.argsort(-sizes, kind="stable")]):
         colour = RARE_COLOURS[(place - 1) % len(RARE_COLOURS)] if place else "#aab0b8"
         name = f"Real: {_short(classes[label])}" if place <= len(RARE_COLOURS) else None
-        axes.scatter(*picture.points[real & (picture.label == label)].T, 7, colour, linewidths=0, label=name, zorder=3 if place else 2)
+        axes.scatter(
+            *picture.points[real & (picture.label == label)].T,
+            s=7,
+            color=colour,
+            linewidths=0,
+            label=name,
+            zorder=3 if place else 2,
+        )
     for origin, name, colour in ((OVERSAMPLED, "Oversampled", "#f0a020"), (BROOD, "BROOD", "#0b63c5")):
         if (picture.origin == origin).any():
-            axes.scatter(*picture.points[picture.origin == origin].T, 9, colour, marker="+", linewidths=0.6, label=name, zorder=1 if origin == BROOD else 2)
+            axes.scatter(
+                *picture.points[picture.origin == origin].T,
+                s=9,
+                color=colour,
+                marker="+",
+                linewidths=0.6,
+                label=name,
+                zorder=1 if origin == BROOD else 2,
+            )
 
 
 def projection(axes: Axes, picture: Picture, classes: Sequence[Any]) -> None:

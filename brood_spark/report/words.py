@@ -33,7 +33,9 @@ def support(report: dict[str, Any]) -> str:
     """What the headline rests on."""
     if verdict := report.get("verdict"):
         interval = "" if verdict["low"] is None else f" (95% interval {verdict['low']:+.3f} to {verdict['high']:+.3f})"
-        return f"{METRIC_NAMES[verdict['metric']]} differs by {verdict['gain']:+.3f}{interval}, from {verdict['basis']}."
+        return (
+            f"{METRIC_NAMES[verdict['metric']]} differs by {verdict['gain']:+.3f}{interval}, from {verdict['basis']}."
+        )
     if report["command"] == "predict":
         return f"{report['outside_training_range']:.2%} of the rows have a value outside the training range, or a new level."
     return "No model was trained, so this does not show that they help. `train` and `compare` test that against plain XGBoost."

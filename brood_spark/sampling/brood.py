@@ -57,7 +57,11 @@ def planned(table: Table, settings: Settings) -> tuple[Rules, Waves, dict[str, A
     announce_cost(table, rules, order, own)
     cells, width_error = _cells_with_widths(table, rules.widths, settings)
     waves = Waves(cells, order)
-    return replace(rules, longest_offset=_longest_offset(waves, rules) if own.equal_spacing else None), waves, width_error
+    return (
+        replace(rules, longest_offset=_longest_offset(waves, rules) if own.equal_spacing else None),
+        waves,
+        width_error,
+    )
 
 
 def _cells_with_widths(table: Table, widths: Widths, settings: Settings) -> tuple[Cells, dict[str, Any] | None]:

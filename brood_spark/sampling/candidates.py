@@ -161,6 +161,6 @@ class Rules:
         shapes = self.widths.shapes
         return cell.tree if len(shapes) == 1 else build(cell.site_points()[members] / shapes[group])
 
-    def _by_group(self, queries: Queries, wanted: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    def _by_group(self, queries: Queries, wanted: Any) -> list[tuple[int, np.ndarray]]:
         groups = self.widths.groups(queries.label)
         return [(group, np.flatnonzero(wanted & (groups == group))) for group in np.unique(groups[wanted])]

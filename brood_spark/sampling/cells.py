@@ -109,7 +109,8 @@ class Cells:
         """Of `size` rows, at `most` distinct ones in each. `drawn` is their sample by identity, if at hand."""
         width = len(space.fill)
         most = most or (min(DEFAULT_ROWS, rows.cell_values // max(width, 1)) if rows.cell_values else size)
-        count, splitter = 1, 0
+        splitter: Cut | int = 0
+        count = 1
         if size > most or (rows.slots > 1 and size >= 2 * WORTH_A_TASK):
             drawn = drawn or sample(rows, Rows.identity, sample_rows(width))
             distinct, complete = len(drawn), len(drawn) < sample_rows(width)

@@ -40,7 +40,9 @@ def announce_cost(table: Table, rules: Rules, order: Order, settings: Brood) -> 
         return times[1] * (rows / len(drawn)) ** growth / table.rows.slots
 
     clearance = order.used * seconds(lambda cell: rules.cleared(cell, queries), n)
-    log.info("Estimate: searching %s rows for %s queries takes roughly %s", f"{n:,}", f"{order.used:,}", duration(clearance))
+    log.info(
+        "Estimate: searching %s rows for %s queries takes roughly %s", f"{n:,}", f"{order.used:,}", duration(clearance)
+    )
     if k is not None:
         searched = min(settings.knn_sample or n, n)
         each = seconds(lambda cell: nearest(cell.tree, cell.site_copies, points, few + 1), searched)

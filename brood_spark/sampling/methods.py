@@ -37,7 +37,9 @@ def resample(table: Table, settings: Settings) -> Resampled:
         if made.count:
             result = replace(result, rows=made.rows if result.rows is None else result.rows.union(made.rows))
         facts = result.facts | {"brood" if name == "brood" else "oversample": made.facts}
-        result = replace(result, counts=result.counts | {name: made.count}, facts=facts, notes=(*result.notes, *made.notes))
+        result = replace(
+            result, counts=result.counts | {name: made.count}, facts=facts, notes=(*result.notes, *made.notes)
+        )
     return result
 
 

@@ -50,7 +50,7 @@ def oversample(table: Table, method: str, settings: Settings) -> Made:
             "Drop the class, or merge it with another."
         )
     weighed = _weighed(table, method, labels, settings).keep()
-    parts = [_for_class(table, weighed, method, label, int(lacking[label]), settings) for label in labels]
+    parts = [_for_class(table, weighed, method, label, int(lacking[label]), settings) for label in labels.tolist()]
     rows = functools.reduce(lambda a, b: a.union(b), [part.rows for part in parts] or [weighed])
     notes = [note for part in parts for note in part.notes] if parts else ["Every class is large enough already."]
     facts = {str(table.classes[label]): part.facts for label, part in zip(labels, parts, strict=True)}

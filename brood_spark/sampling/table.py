@@ -94,8 +94,11 @@ def plain_spelling(label: Any) -> str:
     return {"true": "1", "false": "0"}.get(text, text)
 
 
-def positive_class(classes: Sequence[Any], counts: np.ndarray, given: Any, name: str = "--positive") -> int | None:
-    """The positive label's number; None among more than two classes, unless it is given."""
+def positive_class(classes: Sequence[Any], counts: np.ndarray, given: Any, name: str, ask: bool = False) -> int | None:
+    """The positive label's number; None among more than two classes, unless the setting `name` gives it.
+
+    With `ask`, a 1, true or yes that covers most rows is refused.
+    """
     if given is not None:
         return class_number(given, classes, name)
     if len(classes) != 2:
@@ -104,7 +107,7 @@ def positive_class(classes: Sequence[Any], counts: np.ndarray, given: Any, name:
     for negative, positive in (("0", "1"), ("-1", "1"), ("no", "yes")):
         if {negative, positive} == set(spellings):
             number = spellings.index(positive)
-            if (share := counts[number] / counts.sum()) > 0.8:
+            if ask and (share := counts[number] / counts.sum()) > 0.8:
                 raise InputError(
                     f"The label {classes[number]!r} covers {share:.0%} of the rows, so it may not be the class "
                     f"you look for. Say which is: {name} {classes[1 - number]} or {name} {classes[number]}."

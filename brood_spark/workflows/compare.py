@@ -26,7 +26,9 @@ LEARNER_KEYS = {"xgboost.": "xgboost", "compare.l2": "logistic", "compare.neighb
 def entrants(settings: Settings) -> dict[str, Settings]:
     """By name. `none` is always among them."""
     variants = settings.compare.variants
-    named = {name: changed(settings, {"method": name, **variants.get(name, {})}) for name in ("none", *settings.methods)}
+    named = {
+        name: changed(settings, {"method": name, **variants.get(name, {})}) for name in ("none", *settings.methods)
+    }
     searching = settings.compare.grid or any(own.method == "auto" for own in named.values())
     if searching and not settings.compare.validation:
         raise InputError("A grid and `auto` choose on validation rows. Drop them, or set compare.validation = true.")
@@ -49,12 +51,16 @@ def grid_trials(name: str, settings: Settings) -> Iterator[Trial]:
 
 def scores_of(data: Dataset, named: dict[str, Settings], trials: list[Trial], settings: Settings) -> Iterator[Report]:
     folds = cross_validation(data, settings)
-    counts = part_counts(data, folds, (TRAIN, VALID, TEST) if settings.compare.validation else (TRAIN, TEST)).sum(axis=2)
+    counts = part_counts(data, folds, (TRAIN, VALID, TEST) if settings.compare.validation else (TRAIN, TEST)).sum(
+        axis=2
+    )
 
     def by_fold(own: list[Trial], contest: bool) -> Iterator[tuple[Report, list[Outcome]]]:
         everywhere = [replace(trial, fold=fold) for fold in range(len(folds)) for trial in own]
         outcomes = run_trials(data, folds, everywhere, settings, contest)
-        for (fold, name), group in itertools.groupby(outcomes, lambda outcome: (outcome.trial.fold, outcome.trial.name)):
+        for (fold, name), group in itertools.groupby(
+            outcomes, lambda outcome: (outcome.trial.fold, outcome.trial.name)
+        ):
             rivals, (learner, _, method) = list(group), name.partition("/")
             if all(outcome.refusal for outcome in rivals):
                 raise InputError(f"{method} cannot run on fold {fold}. {rivals[0].refusal}")
@@ -67,7 +73,9 @@ def scores_of(data: Dataset, named: dict[str, Settings], trials: list[Trial], se
         yield record | best.test | {"valid": best.valid, "choices": best.trial.choices, "rows": added}
     for name, own in named.items():
         if own.method == "auto":
-            for record, rivals in by_fold([replace(t, name=f"xgboost/{name}") for t in trials_for(data, own)], contest=False):
+            for record, rivals in by_fold(
+                [replace(t, name=f"xgboost/{name}") for t in trials_for(data, own)], contest=False
+            ):
                 yield record | _averaged(data, folds[record["fold"]], best_few(rivals), own)
 
 
@@ -93,7 +101,12 @@ def run(engine: Engine, settings: Settings) -> Report:
         for name, layout in layouts.items():
             log.info("Comparing on %s", shown := without_secrets(name))
             with job.timings.step("trials"), engine.scope():
-                scores += ({"input": shown} | own for own in scores_of(binary_dataset(layout), named, trials, job.settings))
-        tables = {without_secrets(name): own.facts | {"rows": {"real": int(own.counts.sum())}} for name, own in layouts.items()}
+                scores += (
+                    {"input": shown} | own for own in scores_of(binary_dataset(layout), named, trials, job.settings)
+                )
+        tables = {
+            without_secrets(name): own.facts | {"rows": {"real": int(own.counts.sum())}}
+            for name, own in layouts.items()
+        }
         facts = next(iter(tables.values())) if len(tables) == 1 else {"inputs": tables}
         return job.publish(facts | standings(scores, settings.compare) | {"scores": scores}, Evidence())

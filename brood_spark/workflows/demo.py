@@ -37,6 +37,17 @@ def run(engine: Engine, settings: Settings) -> dict[str, Report]:
     """The reports, by their folders."""
     with tempfile.TemporaryDirectory() as folder:
         payments(seed=settings.seed).to_parquet(path := f"{folder}/payments.parquet")
-        shared = {"input": f"file:{path}", "label": "fraud", "id": "payment_id", "method": settings.method or "brood", "overwrite": True}
-        outputs = {f"{settings.output or 'brood-demo'}/{name}": step for name, step in (("resampled", resample), ("trained", train))}
-        return {output: step.run(engine, changed(settings, shared | {"output": output})) for output, step in outputs.items()}
+        shared = {
+            "input": f"file:{path}",
+            "label": "fraud",
+            "id": "payment_id",
+            "method": settings.method or "brood",
+            "overwrite": True,
+        }
+        outputs = {
+            f"{settings.output or 'brood-demo'}/{name}": step
+            for name, step in (("resampled", resample), ("trained", train))
+        }
+        return {
+            output: step.run(engine, changed(settings, shared | {"output": output})) for output, step in outputs.items()
+        }

@@ -56,7 +56,14 @@ def without_secrets(value: Any) -> Any:
 def report_of(command: str, settings: Settings, facts: Report, timings: Timings) -> Report:
     shown = without_secrets(dataclasses.asdict(settings)) | {"read": dict.fromkeys(settings.read, "***")}
     libraries = versions() | {"pyspark": pyspark.__version__, "python": platform.python_version()}
-    return {"product": PRODUCT, "command": command, **facts, "settings": shown, "versions": libraries, "timings": timings}
+    return {
+        "product": PRODUCT,
+        "command": command,
+        **facts,
+        "settings": shown,
+        "versions": libraries,
+        "timings": timings,
+    }
 
 
 def rendered(report: Report, evidence: Evidence) -> dict[str, bytes]:
@@ -70,7 +77,9 @@ class Job:
         if settings.output_table and command not in ("resample", "predict"):
             raise InputError(f"`{command}` writes no table. Drop --output-table.")
         if len(settings.input) > 1 and command != "compare":
-            raise InputError(f"`{command}` takes one --input. A folder or a pattern such as day=*/ can name many files.")
+            raise InputError(
+                f"`{command}` takes one --input. A folder or a pattern such as day=*/ can name many files."
+            )
         tracking.check(settings.mlflow)
         self.engine, self.command, self.timings = engine, command, Timings()
         self.settings = with_directions_read(engine, settings)
@@ -87,7 +96,12 @@ class Job:
         source = self.read(name, Expected.of(self.settings))
         with self.timings.step("describe"):
             layout = describe(self.engine, source.frame, self.settings, source.hints)
-        log.info("Found %s rows, %d features; positive label: %r", f"{layout.counts.sum():,}", len(layout.schema.names), layout.facts["positive"])
+        log.info(
+            "Found %s rows, %d features; positive label: %r",
+            f"{layout.counts.sum():,}",
+            len(layout.schema.names),
+            layout.facts["positive"],
+        )
         return layout
 
     @contextmanager

@@ -21,7 +21,11 @@ def run(engine: Engine, settings: Settings) -> Report:
     job.output.keep_clear_of([stored.folder])
     model = stored.model()
     schema = model.schema
-    text = [name for name, levels in zip(schema.categorical, schema.levels, strict=True) if not set(levels) <= {"true", "false"}]
+    text = [
+        name
+        for name, levels in zip(schema.categorical, schema.levels, strict=True)
+        if not set(levels) <= {"true", "false"}
+    ]
     frame = job.read(settings.input[0], Expected(schema.names, text=text, numbers=schema.numeric)).frame
     scored = score_spark(model, frame, outside="prediction outside")
     plain = by_position(frame)
@@ -34,8 +38,16 @@ def run(engine: Engine, settings: Settings) -> Report:
         with job.timings.step("score"):
             scored = engine.cache(scored)
             job.output.stage_data(scored.drop("prediction outside"))
-            flags = by_position(scored).select(*(f"c{len(frame.columns) + i}" for i in range(3))).toDF("p", "label", "outside")
-            totals = (functions.avg("p"), functions.count_if(flags["p"] >= model.threshold), functions.count_if("outside"))
+            flags = (
+                by_position(scored)
+                .select(*(f"c{len(frame.columns) + i}" for i in range(3)))
+                .toDF("p", "label", "outside")
+            )
+            totals = (
+                functions.avg("p"),
+                functions.count_if(flags["p"] >= model.threshold),
+                functions.count_if("outside"),
+            )
             mean, flagged, outside = flags.agg(*totals).collect()[0]
         facts = {
             "rows": {"real": rows},
@@ -45,6 +57,8 @@ def run(engine: Engine, settings: Settings) -> Report:
             "mean_probability": mean,
             "flagged": flagged,
             "outside_training_range": outside / rows,
-            "features": dict.fromkeys(frame.columns, "carried") | dict.fromkeys(schema.numeric, "numeric") | dict.fromkeys(schema.categorical, "categorical"),
+            "features": dict.fromkeys(frame.columns, "carried")
+            | dict.fromkeys(schema.numeric, "numeric")
+            | dict.fromkeys(schema.categorical, "categorical"),
         }
         return job.publish(facts, Evidence())

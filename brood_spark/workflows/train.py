@@ -54,7 +54,9 @@ def fit(layout: Layout, timings: Timings) -> Training:
     with timings.step("split"):
         fold = one_split(data, settings)
         counts = part_counts(data, [fold], needed=(TRAIN, VALID, TEST))[0]
-        split: Report = {part: {"rows": int(own.sum()), "positives": int(own[1])} for part, own in zip(PARTS, counts, strict=False)}
+        split: Report = {
+            part: {"rows": int(own.sum()), "positives": int(own[1])} for part, own in zip(PARTS, counts, strict=False)
+        }
         if settings.split_column or settings.group or settings.time:
             split["test_rows_seen_in_training"] = overlap(data, fold)
     with timings.step("train"):
@@ -88,9 +90,15 @@ def fit(layout: Layout, timings: Timings) -> Training:
     return Training(model, layout.facts | facts, Evidence(picture, data.classes, curves, far))
 
 
-def _evaluate(data: Dataset, fold: Fold, models: tuple[Ensemble, Ensemble], settings: Settings) -> tuple[Report, list[Any]]:
+def _evaluate(
+    data: Dataset, fold: Fold, models: tuple[Ensemble, Ensemble], settings: Settings
+) -> tuple[Report, list[Any]]:
     def both(part: int) -> Any:
-        return fold.only(data.rows, part).map(lambda rows: [Scored(rows.label == 1, model(rows)) for model in models]).keep()
+        return (
+            fold.only(data.rows, part)
+            .map(lambda rows: [Scored(rows.label == 1, model(rows)) for model in models])
+            .keep()
+        )
 
     valid, test, budget = both(VALID), both(TEST), settings.train.alert_budget
     facts, curves = dict[str, Any](), []
@@ -109,7 +117,12 @@ def _choice_facts(outcomes: list[Outcome], chosen: list[Outcome], real_rows: int
     shown = next((own for own in chosen if own.resampled and own.resampled.counts), chosen[0])
     assert shown.resampled and shown.member
     trials = [
-        {"choices": own.trial.choices, "chosen": any(own is other for other in chosen), "valid": own.valid, "refusal": own.refusal}
+        {
+            "choices": own.trial.choices,
+            "chosen": any(own is other for other in chosen),
+            "valid": own.valid,
+            "refusal": own.refusal,
+        }
         for own in outcomes
     ]
     return shown.resampled.facts | {

@@ -39,9 +39,11 @@ def run(engine: Engine, path: str, own: Settings) -> Verification:
     check_executors(engine)
     columns = Columns(engine.spark.read.parquet(unglobbed(f"{result.folder}/data")))
     at, settings = columns.at, validated(report["settings"])
-    counts = dict(columns.frame.groupBy(at["_origin"]).count().collect())
+    counts = {row[0]: row[1] for row in columns.frame.groupBy(at["_origin"]).count().collect()}
     faults = {
-        f"{origin} rows more or fewer than the report counts": abs(counts.get(origin, 0) - report["rows"].get(origin, 0))
+        f"{origin} rows more or fewer than the report counts": abs(
+            counts.get(origin, 0) - report["rows"].get(origin, 0)
+        )
         for origin in counts | report["rows"]
     }
     if "brood" not in report:
@@ -49,7 +51,9 @@ def run(engine: Engine, path: str, own: Settings) -> Verification:
 
     is_sample = f"{at['_origin']} = 'brood'"
     marker = "_split" if "_split" in at else next(iter(settings.split_column), None)
-    is_real = f"NOT {is_sample} AND {at['_class']} IS NOT NULL AND {f'{columns.part(marker)} = 0' if marker else 'true'}"
+    is_real = (
+        f"NOT {is_sample} AND {at['_class']} IS NOT NULL AND {f'{columns.part(marker)} = 0' if marker else 'true'}"
+    )
     if not settings.brood.hard_labels:
         labelled = columns.frame.where(is_sample).agg(expr(f"count({at[str(settings.label)]})"))
         faults["samples with a hard label"] = labelled.collect()[0][0]

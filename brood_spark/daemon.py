@@ -5,14 +5,16 @@ import gc
 import numpy as np
 from pyspark import daemon
 
-from brood_spark.sampling.arrays import table_of
+from brood_spark.blocks import Local, Rows
 from brood_spark.sampling.brood import brood
+from brood_spark.sampling.table import Table
 from brood_spark.settings import Settings
 
 if __name__ == "__main__":
     import brood_spark.distributed.blocks
     import brood_spark.features.schema  # noqa: F401
 
-    brood(table_of(np.arange(16.0).reshape(8, 2), np.arange(8) % 2), Settings())
+    rows = Rows.real(np.arange(16.0).reshape(8, 2), np.arange(8) % 2, np.arange(8))
+    brood(Table.of_floats(Local([rows]), (0, 1), 2), Settings())
     gc.freeze()  # so that workers neither scan nor copy what they inherit
     daemon.manager()

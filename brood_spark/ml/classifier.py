@@ -1,0 +1,83 @@
+"""An Estimator that resamples only while it fits."""
+
+from typing import Any
+
+from pyspark.ml import Pipeline
+from pyspark.ml.classification import FMClassifier
+from pyspark.ml.pipeline import PipelineReader
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as f
+
+from brood_spark.errors import InputError
+from brood_spark.ml.samplers import BROOD, ClassWeights, Sampler
+from brood_spark.ml.vectors import column
+
+
+class ResampledClassifier(Pipeline):
+    """Fits `classifier` to the rows that `sampler` returns, and gives the classifier's model alone.
+
+    So neither predictions nor validation folds ever hold artificial rows. The classifier may be a Pipeline
+    that ends in one. This is a Pipeline itself because CrossValidator looks for nested Params only there.
+    """
+
+    def __init__(self, sampler: Sampler | None = None, classifier: Any = None) -> None:
+        super().__init__(stages=[sampler, classifier] if sampler else [])
+
+    def getSampler(self) -> Any:
+        return self.getStages()[0]
+
+    def getClassifier(self) -> Any:
+        return self.getStages()[1]
+
+    def _fit(self, dataset: DataFrame) -> Any:
+        sampler, classifier = self.getSampler(), self.getClassifier()
+        last: Any = classifier.getStages()[-1] if isinstance(classifier, Pipeline) else classifier
+        label, soft = sampler.getLabelCol(), isinstance(sampler, BROOD) and not sampler.getOrDefault("hard_labels")
+        weighted = soft or isinstance(sampler, ClassWeights)
+        if last.getOrDefault("labelCol") != label:
+            raise InputError(f"The sampler's labelCol is {label!r}, and the classifier's is not. Make them the same.")
+        if weighted:
+            _check_takes_weights(last, soft)
+        if soft:
+            labels = {row[0] for row in dataset.select(column(label)).dropna().distinct().head(3)}
+            if not labels <= {0, 1}:
+                raise InputError(f"BROOD's soft targets need the labels 0 and 1, and {label!r} holds {sorted(labels)}.")
+            sampler = sampler.copy({sampler.positive: 1}) if sampler.getPositive() is None else sampler
+        rows = sampler.transform(dataset).where("_class IS NOT NULL")
+        if weighted:
+            own = last.isDefined("weightCol") and last.getOrDefault("weightCol")
+            rows = rows.withColumn("_weight", f.col("_weight") * (column(own) if own else 1))
+            classifier = classifier.copy({last.weightCol: "_weight"})
+        rows = (_as_weighted_pairs(rows, label, int(float(sampler.getPositive()))) if soft else rows).persist()
+        try:
+            return classifier.fit(rows)
+        finally:
+            rows.unpersist()
+
+    @classmethod
+    def read(cls) -> PipelineReader:
+        return _Reader(cls)
+
+
+class _Reader(PipelineReader):
+    def load(self, path: str) -> ResampledClassifier:
+        stored: Any = super().load(path)
+        return ResampledClassifier(*stored.getStages())._resetUid(stored.uid)
+
+
+def _check_takes_weights(classifier: Any, soft: bool) -> None:
+    name = type(classifier).__name__
+    if not classifier.hasParam("weightCol") or isinstance(classifier, FMClassifier):  # FM has the Param, and ignores it
+        needed = "BROOD's soft targets reach a classifier as row weights" if soft else "ClassWeights sets row weights"
+        raise InputError(f"{needed}, and {name} takes none. Use one with a weightCol, such as GBTClassifier.")
+    if soft and not classifier.hasParam("probabilityCol"):
+        raise InputError(f"BROOD's soft targets are probabilities, and {name} learns none. Use another classifier.")
+
+
+def _as_weighted_pairs(rows: DataFrame, label: str, positive: int) -> DataFrame:
+    """The log loss toward t equals that of a positive row of weight t and a negative one of weight 1 - t."""
+    sides = f.expr(
+        f"explode(array(struct({positive}d AS y, _target AS w), struct({1 - positive}d AS y, 1 - _target AS w)))"
+    )
+    rows = rows.withColumn("_side", sides).where("_side.w > 0")
+    return rows.withColumns({label: f.col("_side.y"), "_weight": f.expr("_weight * _side.w")}).drop("_side")
