@@ -86,7 +86,9 @@ def test_a_conflict_chain_crosses_cells(small_waves):
 
 
 @pytest.mark.parametrize("step", ["cleared", "settled", "unblocked"])
-def test_each_cross_cell_step_is_needed(step, small_waves, monkeypatch):
+def test_each_cross_cell_step_is_needed(step, request, monkeypatch):
+    if step == "unblocked":
+        request.getfixturevalue("small_waves")
     (X, y), order, directions = blobs(90, 2, 0.3), np.arange(90), mitchell(2, 10, 5, 0)
     settings = {"directions": directions, "dist_ood": 2.0, "cell_rows": 6}
     expected = definition.brood(X, y, order, directions, "rot", 2.0)

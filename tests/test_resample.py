@@ -79,7 +79,7 @@ def test_the_augmented_table(awkward):
 def test_oversamplers_keep_types_and_parents_are_row_keys(awkward):
     table = awkward.drop("tags")
     result = brood_spark.resample(table, "label", "smote", oversample={"counts": {"yes": 30}}).cache()
-    assert_df_equality(result.where("_origin = 'real'").drop(*ADDED), table, ignore_row_order=True, ignore_nullable=True)
+    assert_df_equality(result.where("_origin = 'real'").drop(*ADDED).sort("id"), table.sort("id"), ignore_nullable=True)
     keys = {row._parent for row in result.where("_origin = 'real' AND label = 'yes'").collect()}
     assert [row._parent in keys for row in result.where("_origin = 'smote'").collect()] == [True] * 6
     result.unpersist()

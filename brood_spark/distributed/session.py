@@ -28,6 +28,7 @@ def local_properties() -> dict[str, str]:
         "spark.driver.memory": f"{max(psutil.virtual_memory().total // 4 >> 20, 1024)}m",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(4 * joblib.cpu_count()),
+        "spark.python.unix.domain.socket.enabled": "true",  # Spark 4.1 and later; TCP waits 80 ms in every task
         "spark.python.daemon.module": "brood_spark.daemon",
     }
 

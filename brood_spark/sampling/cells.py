@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brood_spark.blocks import Blocks, Rows
+from brood_spark.blocks.hashing import mix
 from brood_spark.blocks.rows import run_starts
 from brood_spark.blocks.survey import sample, sample_rows
 from brood_spark.geometry.tree import Tree, build
@@ -54,6 +55,10 @@ class Cut(NamedTuple):
     identity: int
     below: Any
     above: Any
+
+
+def _tie_breaks(rows: Rows) -> np.ndarray:
+    return mix(rows.identity())  # hashed again, since the sample holds the lowest identities alone
 
 
 def _splitter(points: np.ndarray, identities: np.ndarray, first: int, count: int) -> Cut | int:
@@ -121,7 +126,7 @@ class Cells:
             if not complete and count * SAMPLED_PER_CELL > len(drawn):
                 drawn = sample(rows, Rows.identity, count * SAMPLED_PER_CELL)
             count = min(count, len(drawn))
-            splitter = _splitter(space.standardise(drawn.x), drawn.identity(), 0, count)
+            splitter = _splitter(space.standardise(drawn.x), _tie_breaks(drawn), 0, count)
 
         def send(block: Rows) -> Iterator[tuple[int, int, Rows]]:
             if count == 1 and size <= most:
@@ -129,7 +134,7 @@ class Cells:
                 return
             if not np.diff(np.sort(block.key)).all():
                 block = block.collapsed()
-            homes = _homes(splitter, space.standardise(block.x), block.identity(), np.arange(len(block)))
+            homes = _homes(splitter, space.standardise(block.x), _tie_breaks(block), np.arange(len(block)))
             yield from ((cell, 0, block[ids]) for cell, ids in homes if len(ids))
 
         blocks = rows.flat_map(send).shuffle(count, lambda index, parts: [gathered(index, parts, space)])

@@ -20,7 +20,7 @@ from brood_spark.sampling.brood import Made
 from brood_spark.sampling.cells import DEFAULT_ROWS, Cells
 from brood_spark.sampling.exchange import Neighbourhood, Neighbours, ask
 from brood_spark.sampling.table import Space, Table, class_number
-from brood_spark.sampling.widths import class_widths
+from brood_spark.sampling.widths import rule_of_thumb
 from brood_spark.settings import Oversample, Settings, limits
 
 MIXTURE_ROWS = 2048
@@ -97,7 +97,8 @@ def _for_class(table: Table, weighed: Blocks[Rows], method: str, label: int, cou
     if not histogram[1:].any():
         notes.append(f"No row of class {name!r} lies on a border, so {method} drew its seeds uniformly.")
     allocation = Allocation.of(distinct, histogram.astype(np.int64), count, settings.seed)
-    widths = class_widths(space, table.survey.counts)[label] * own.shrinkage
+    # As in imbalanced-learn, ROSE takes σ from the class and n from the whole table.
+    widths = rule_of_thumb(table.survey.size, space.d) * space.spreads[label] * own.shrinkage
     maker = _Maker(method, own, space, table.whole, allocation, widths)
 
     facts = {"rows": count}

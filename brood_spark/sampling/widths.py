@@ -24,11 +24,6 @@ def rule_of_thumb(n: Any, d: int) -> Any:
     return (4 / (d + 2)) ** (1 / (d + 4)) * n ** (-1 / (d + 4))
 
 
-def class_widths(space: Space, counts: np.ndarray) -> np.ndarray:
-    """(classes, d)."""
-    return rule_of_thumb(np.maximum(counts, 1), space.d)[:, None] * space.spreads
-
-
 def nonzero(widths: np.ndarray) -> np.ndarray:
     return np.where(widths > 0, widths, ZERO_WIDTH)
 
@@ -43,7 +38,7 @@ class Widths:
     def of(settings: Brood, space: Space, counts: np.ndarray) -> "Widths":
         n, d = int(counts.sum()), space.d
         if settings.width == "class_rot":
-            return Widths(1.0, nonzero(class_widths(space, counts)))
+            return Widths(1.0, nonzero(rule_of_thumb(np.maximum(counts, 1), d)[:, None] * space.spreads))
         if settings.width == "rot":
             return Widths(rule_of_thumb(n, d), np.ones((1, d)))
         return Widths(None, np.ones((1, d)), min(n - 1, settings.k or round(2 * n ** (4 / (d + 4)))))

@@ -1,0 +1,24 @@
+"""python -m benchmarks [NAME ...] [--data DIR] [--work DIR]: all speed benchmarks, or the named ones."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import in_memory, on_spark, papers, simulation
+from benchmarks.data import Data
+from brood_spark.compiled import thread_count
+
+SPEED = {**in_memory.BENCHMARKS, **on_spark.BENCHMARKS}
+QUALITY = {**papers.BENCHMARKS, **simulation.BENCHMARKS}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", epilog=f"Speed: {', '.join(SPEED)}. Quality: {', '.join(QUALITY)}.")
+parser.add_argument("names", nargs="*", default=list(SPEED))
+parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds large/, paper/ and slides/")
+parser.add_argument("--work", type=Path, help="keeps generated tables and outputs; default: a temporary folder")
+arguments = parser.parse_args()
+if unknown := set(arguments.names) - SPEED.keys() - QUALITY.keys():
+    parser.error(f"no benchmark is named {min(unknown)}")
+with tempfile.TemporaryDirectory() as scratch:
+    for name in arguments.names:
+        print(f"\n## {name} ({thread_count()} threads)\n", flush=True)
+        (SPEED | QUALITY)[name](Data(arguments.data.resolve(), (arguments.work or Path(scratch)).resolve()))

@@ -1,0 +1,142 @@
+"""The kernels and the in-memory samplers beside their peers, with equal threads."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+import imblearn.over_sampling as peer
+import numpy as np
+from scipy.spatial import cKDTree
+from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
+
+import brood_spark.sklearn as ours
+from benchmarks.data import Data
+from benchmarks.measure import header, row, timed
+from brood_spark.compiled import in_threads, slices, thread_count
+from brood_spark.geometry.clearance import clear
+from brood_spark.geometry.tree import build
+from brood_spark.sampling.candidates import EPS
+from brood_spark.sampling.cells import Cells
+from brood_spark.sampling.directions import mitchell
+from brood_spark.sampling.widths import Widths, rule_of_thumb, with_knn_widths
+from brood_spark.settings import Brood
+from brood_spark.sklearn.inputs import Inputs
+
+PEER_SECONDS = 4
+
+
+def standardised(X: np.ndarray) -> np.ndarray:
+    return (X - X.mean(axis=0)) / X.std(axis=0)
+
+
+class Clearance:
+    """`rot` widths and minority queries. Everybody gets the distinct rows, in units of the width."""
+
+    def __init__(self, X: np.ndarray, y: np.ndarray) -> None:
+        scaled = standardised(X) / rule_of_thumb(*X.shape)
+        distinct = np.sort(np.unique(scaled @ np.random.default_rng(0).normal(size=X.shape[1]) + y, return_index=True)[1])
+        self.rows, self.directions = scaled[distinct], mitchell(X.shape[1], 30, 50, 0)
+        self.queries = self.rows[y[distinct] == 1]
+
+    def ours(self) -> np.ndarray:
+        m, radii = len(self.queries), np.full(len(self.rows), 4 - EPS)
+        return clear(build(self.rows), radii, self.queries, np.full(m, 4.0), self.directions, np.ones((m, 30), bool))
+
+    def per_candidate(self, index: Callable[[], Any], search: Callable[..., np.ndarray], live: np.ndarray) -> tuple[float, str]:
+        """Seconds with the index build, scaled up from as many candidates as it searches in a few seconds."""
+        built, order = timed(index), np.random.default_rng(0).permutation(live.size)
+        done, seconds, wrong = 0, 0.0, 0
+        while done < live.size and seconds < PEER_SECONDS:
+            query, direction = np.divmod(order[done : 2 * done + 64], 30)
+            found = timed(search, built.result, self.queries[query] + 4 * self.directions[direction])
+            wrong += int(((found.result >= 4 - EPS) != live[query, direction]).sum())
+            done, seconds, rate = done + len(query), seconds + found.seconds, found.seconds / len(query)
+        return built.seconds + seconds + rate * (live.size - done), f"{done / live.size:.1%} searched, {wrong} differ"
+
+
+def clearance(data: Data) -> None:
+    import faiss
+
+    def flat() -> Any:
+        index = faiss.IndexFlatL2(work.rows.shape[1])
+        index.add(work.rows.astype(np.float32))
+        return index
+
+    header("Data", "Ours, s", "MB", "cKDTree, s", "", "FAISS flat (float32), s", "", "Faster than cKDTree", "Than the best")
+    for name in ("cover", "give_me_some_credit", "donors", "latent"):
+        work = Clearance(*data.arrays(name))
+        own = timed(work.ours, runs=3)
+        tree = work.per_candidate(
+            lambda work=work: cKDTree(work.rows),
+            lambda index, points: index.query(points, distance_upper_bound=4, workers=thread_count())[0],
+            own.result,
+        )
+        scan = work.per_candidate(flat, lambda index, points: np.sqrt(index.search(points.astype(np.float32), 1)[0][:, 0]), own.result)
+        row(name, own.seconds, own.megabytes, *tree, *scan, f"{tree[0] / own.seconds:.1f}×", f"{min(tree[0], scan[0]) / own.seconds:.1f}×")
+
+
+def gemm(data: Data) -> None:
+    work = Clearance(*data.arrays("isotropic"))
+    rows, queries = work.rows.astype(np.float32), work.queries.astype(np.float32)
+
+    def product(tile: tuple[int, int]) -> None:
+        def own(block: slice) -> None:
+            out = np.empty(tile, np.float32)
+            for part in slices(len(rows), tile[1]):
+                np.matmul(queries[block], rows[part].T, out=out[: block.stop - block.start, : part.stop - part.start])
+
+        with threadpool_limits(1):
+            in_threads(own, slices(len(queries), tile[0]))
+
+    floor = min(timed(product, tile).seconds for tile in ((256, 512), (512, 1024), (1024, 2048)))
+    own = timed(work.ours, runs=3)
+    header("Data", "Clearance with its index build, s", "MB", "Bare float32 GEMM, best of three tilings, s", "Ratio")
+    row("isotropic, 1M × 30", own.seconds, own.megabytes, floor, f"{own.seconds / floor:.2f}×")
+
+
+def knn_widths(X: np.ndarray, y: np.ndarray) -> tuple[Any, int]:
+    own = Inputs.of(X).dataset(X, y, (0, 1), 1)
+    table = own.prepared(own.rows, None)[1]
+    k = Widths.of(Brood(width="knn"), table.space, own.counts).k
+    return with_knn_widths(Cells.of(table.rows, table.space, len(X), None), table.space, k).blocks.collect()[0].rows, k
+
+
+def widths(data: Data) -> None:
+    X, y = data.arrays("cover")
+    own, Z = timed(knn_widths, X, y, runs=2), standardised(X)
+    (rows, k), times = own.result, {}
+    for algorithm in ("ball_tree", "brute", "kd_tree"):
+        built = timed(NearestNeighbors(n_neighbors=k + 1, algorithm=algorithm, n_jobs=thread_count()).fit, Z)
+        times[algorithm] = built.seconds + timed(built.result.kneighbors, Z[::50]).seconds * 50
+    best = min(times, key=times.__getitem__)
+    theirs = timed(lambda: NearestNeighbors(n_neighbors=k, algorithm=best, n_jobs=thread_count()).fit(Z).kneighbors())
+    distances, found = theirs.result
+    agree = np.isclose(distances[:, -1][found].mean(axis=1)[rows.source], rows.extra[:, 0]).mean()
+    header("Data", "Ours, s", "MB", f"scikit-learn's best ({best}), s", "MB", "Faster", "Equal widths (theirs ignore ties)")
+    row(f"cover, k = {k}", own.seconds, own.megabytes, theirs.seconds, theirs.megabytes, f"{theirs.seconds / own.seconds:.1f}×", f"{agree:.2%}")
+
+
+def oversamplers(data: Data) -> None:
+    header("Method", "Data, 1M × 30, to 1:1", "Ours, s", "MB", "imbalanced-learn, s", "MB", "Faster", "Rows: ours, theirs")
+    for table in ("latent", "isotropic"):
+        X, y = data.arrays(table)
+        for name, runs in (("SMOTE", 3), ("ADASYN", 1)):
+            own, theirs = (timed(lambda s=getattr(source, name)(random_state=0), X=X, y=y: len(s.fit_resample(X, y)[1]), runs=runs) for source in (ours, peer))
+            row(name, table, own.seconds, own.megabytes, theirs.seconds, theirs.megabytes, f"{theirs.seconds / own.seconds:.2f}×", f"{own.result:,}, {theirs.result:,}")
+
+
+def threads(data: Data) -> None:
+    stages = {f"Clearance, {name}": Clearance(*data.arrays(name)).ours for name in ("latent", "isotropic")}
+    stages["knn widths, cover"] = lambda cover=data.arrays("cover"): knn_widths(*cover)
+    header("Stage", "One thread, s", "Two, s", "Faster")
+    for name, stage in stages.items():
+        seconds = []
+        for count in (1, 2):
+            with mock.patch.dict(os.environ, OMP_NUM_THREADS=str(count)), threadpool_limits(count):
+                seconds.append(timed(stage, runs=2).seconds)
+        row(name, *seconds, f"{seconds[0] / seconds[1]:.2f}×")
+
+
+BENCHMARKS = {own.__name__: own for own in (clearance, gemm, widths, oversamplers, threads)}
