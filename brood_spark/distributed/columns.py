@@ -25,9 +25,9 @@ def with_computed(
 ) -> DataFrame:
     """Adds the struct `computed`. Only the SQL `inputs` reach Python, so other columns cannot be retyped."""
 
-    def compute(batch: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(function(pa.Table.from_pandas(batch, preserve_index=False, nthreads=1)))
+    def compute(*columns: pd.Series) -> pd.DataFrame:
+        table = pa.table([pa.array(column, from_pandas=True) for column in columns], [f"i{i}" for i in range(len(columns))])
+        return pd.DataFrame(function(table))
 
-    fields = functions.expr(f"struct({', '.join(f'{sql} AS i{i}' for i, sql in enumerate(inputs))})")
     udf: Any = functions.pandas_udf
-    return frame.withColumn("computed", udf(compute, schema)(fields))
+    return frame.withColumn("computed", udf(compute, schema)(*map(functions.expr, inputs)))

@@ -26,10 +26,18 @@ def local_properties() -> dict[str, str]:
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": f"{max(psutil.virtual_memory().total // 4 >> 20, 1024)}m",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Darrow.enable_unsafe_memory_access=true",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(4 * joblib.cpu_count()),
-        "spark.python.unix.domain.socket.enabled": "true",  # Spark 4.1 and later; TCP waits 80 ms in every task
         "spark.python.daemon.module": "brood_spark.daemon",
+        # Over TCP, every task waits some 80 ms for acknowledgements. Older releases ignore these two.
+        "spark.python.unix.domain.socket.enabled": "true",
+        "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
+        # Blocks are large and do not compress; glibc would map and clear fresh pages for each.
+        "spark.buffer.size": str(1 << 20),
+        "spark.shuffle.compress": "false",
+        "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(1 << 28),
+        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(1 << 28),
     }
 
 

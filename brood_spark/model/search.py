@@ -14,11 +14,11 @@ from brood_spark.settings import Settings, changed
 from brood_spark.settings.loading import FIELDS, value_of
 
 AVERAGED = 5
+HISTOGRAM_BINS = 8192  # over all features; on small, wide tables a tree's time goes with this
 EXACT_KNN_ROWS = 50_000  # beyond this, knn widths would cost more than all other trials
 
-_SLOW = {"learning_rate": 0.05, "n_estimators": 800, "early_stopping_rounds": 50, "max_bin": 128}
+_SLOW = {"learning_rate": 0.05, "n_estimators": 800, "early_stopping_rounds": 50}
 TREES: dict[str, dict[str, Any]] = {
-    "plain": {},
     "tiny": _SLOW | {"max_depth": 2, "subsample": 0.5, "colsample_bynode": 0.3, "min_child_weight": 0.1},
     "shallow": _SLOW
     | {"max_depth": 3, "subsample": 0.75, "colsample_bytree": 0.7, "min_child_weight": 0.1, "reg_lambda": 3},
@@ -65,7 +65,7 @@ def trials_for(data: Dataset, settings: Settings) -> list[Trial]:
         )
         return [plain(settings), *chosen]
     encodings = [default_encoding(data.schema), "paper", *(["woe"] if data.schema.categorical else [])]
-    trials = [plain(settings)]
+    trials, bins = [plain(settings)], {"max_bin": min(max(HISTOGRAM_BINS // len(data.schema.names), 32), 128)}
     for recipe, trees in RECIPES:
         for encoding in [settings.features.encoding] if settings.features.encoding else dict.fromkeys(encodings):
             free = {
@@ -76,7 +76,7 @@ def trials_for(data: Dataset, settings: Settings) -> list[Trial]:
             if data.size > EXACT_KNN_ROWS:
                 free.pop("brood.width", None)
             choices = free | {"features.encoding": encoding}
-            own = replace(changed(settings, choices), xgboost=parameters(TREES[trees], settings.xgboost))
+            own = replace(changed(settings, choices), xgboost=parameters(TREES[trees], bins, settings.xgboost))
             trials.append(Trial("auto", own, choices=choices | {"trees": trees}))
     return trials[: settings.train.trials]
 

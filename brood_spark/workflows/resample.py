@@ -40,7 +40,8 @@ def refuse_several_splits(settings: Settings) -> None:
         raise InputError("Only `compare` takes several split columns. Name one with --split-column.")
 
 
-def augment(layout: Layout, timings: Timings) -> Augmentation:
+def augment(layout: Layout, timings: Timings, cached: bool = False) -> Augmentation:
+    """With `cached`, the artificial rows are made once however often they are read."""
     settings, data = layout.settings, layout.dataset()
     training, fold, facts = data.rows, None, dict(layout.facts)
     if settings.split_column or settings.group or settings.time:
@@ -54,6 +55,7 @@ def augment(layout: Layout, timings: Timings) -> Augmentation:
         counts = table.survey.counts
     with timings.step("sample"):
         made = resample(table, settings)
+        made = replace(made, rows=made.rows.keep()) if cached and made.rows else made
     targets = Targets.of(counts, layout.positive, made.class_weights, settings.brood)
     facts |= made.facts | {
         "method": settings.method,
@@ -75,7 +77,7 @@ def run(engine: Engine, settings: Settings) -> Report:
     job = Job(engine, "resample", with_method(settings))
     layout = job.layout(settings.input[0])
     with job.writing(layout.fingerprint):
-        result = augment(layout, job.timings)
+        result = augment(layout, job.timings, cached=True)
         with job.timings.step("write"):
             job.output.stage_data(result.frame)
         picture = picture_of(result.table, result.artificial)
