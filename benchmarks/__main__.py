@@ -11,7 +11,9 @@ from brood_spark.compiled import thread_count
 SPEED = {**in_memory.BENCHMARKS, **on_spark.BENCHMARKS}
 QUALITY = {**papers.BENCHMARKS, **simulation.BENCHMARKS}
 
-parser = argparse.ArgumentParser(prog="python -m benchmarks", epilog=f"Speed: {', '.join(SPEED)}. Quality: {', '.join(QUALITY)}.")
+parser = argparse.ArgumentParser(
+    prog="python -m benchmarks", epilog=f"Speed: {', '.join(SPEED)}. Quality: {', '.join(QUALITY)}."
+)
 parser.add_argument("names", nargs="*", default=list(SPEED))
 parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds large/, paper/ and slides/")
 parser.add_argument("--work", type=Path, help="keeps generated tables and outputs; default: a temporary folder")

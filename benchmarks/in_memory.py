@@ -36,7 +36,9 @@ class Clearance:
 
     def __init__(self, X: np.ndarray, y: np.ndarray) -> None:
         scaled = standardised(X) / rule_of_thumb(*X.shape)
-        distinct = np.sort(np.unique(scaled @ np.random.default_rng(0).normal(size=X.shape[1]) + y, return_index=True)[1])
+        distinct = np.sort(
+            np.unique(scaled @ np.random.default_rng(0).normal(size=X.shape[1]) + y, return_index=True)[1]
+        )
         self.rows, self.directions = scaled[distinct], mitchell(X.shape[1], 30, 50, 0)
         self.queries = self.rows[y[distinct] == 1]
 
@@ -44,7 +46,9 @@ class Clearance:
         m, radii = len(self.queries), np.full(len(self.rows), 4 - EPS)
         return clear(build(self.rows), radii, self.queries, np.full(m, 4.0), self.directions, np.ones((m, 30), bool))
 
-    def per_candidate(self, index: Callable[[], Any], search: Callable[..., np.ndarray], live: np.ndarray) -> tuple[float, str]:
+    def per_candidate(
+        self, index: Callable[[], Any], search: Callable[..., np.ndarray], live: np.ndarray
+    ) -> tuple[float, str]:
         """Seconds with the index build, scaled up from as many candidates as it searches in a few seconds."""
         built, order = timed(index), np.random.default_rng(0).permutation(live.size)
         done, seconds, wrong = 0, 0.0, 0
@@ -64,7 +68,9 @@ def clearance(data: Data) -> None:
         index.add(work.rows.astype(np.float32))
         return index
 
-    header("Data", "Ours, s", "MB", "cKDTree, s", "", "FAISS flat (float32), s", "", "Faster than cKDTree", "Than the best")
+    header(
+        "Data", "Ours, s", "MB", "cKDTree, s", "", "FAISS flat (float32), s", "", "Faster than cKDTree", "Than the best"
+    )
     for name in ("cover", "give_me_some_credit", "donors", "latent"):
         work = Clearance(*data.arrays(name))
         own = timed(work.ours, runs=3)
@@ -73,8 +79,18 @@ def clearance(data: Data) -> None:
             lambda index, points: index.query(points, distance_upper_bound=4, workers=thread_count())[0],
             own.result,
         )
-        scan = work.per_candidate(flat, lambda index, points: np.sqrt(index.search(points.astype(np.float32), 1)[0][:, 0]), own.result)
-        row(name, own.seconds, own.megabytes, *tree, *scan, f"{tree[0] / own.seconds:.1f}×", f"{min(tree[0], scan[0]) / own.seconds:.1f}×")
+        scan = work.per_candidate(
+            flat, lambda index, points: np.sqrt(index.search(points.astype(np.float32), 1)[0][:, 0]), own.result
+        )
+        row(
+            name,
+            own.seconds,
+            own.megabytes,
+            *tree,
+            *scan,
+            f"{tree[0] / own.seconds:.1f}×",
+            f"{min(tree[0], scan[0]) / own.seconds:.1f}×",
+        )
 
 
 def gemm(data: Data) -> None:
@@ -114,17 +130,41 @@ def widths(data: Data) -> None:
     theirs = timed(lambda: NearestNeighbors(n_neighbors=k, algorithm=best, n_jobs=thread_count()).fit(Z).kneighbors())
     distances, found = theirs.result
     agree = np.isclose(distances[:, -1][found].mean(axis=1)[rows.source], rows.extra[:, 0]).mean()
-    header("Data", "Ours, s", "MB", f"scikit-learn's best ({best}), s", "MB", "Faster", "Equal widths (theirs ignore ties)")
-    row(f"cover, k = {k}", own.seconds, own.megabytes, theirs.seconds, theirs.megabytes, f"{theirs.seconds / own.seconds:.1f}×", f"{agree:.2%}")
+    header(
+        "Data", "Ours, s", "MB", f"scikit-learn's best ({best}), s", "MB", "Faster", "Equal widths (theirs ignore ties)"
+    )
+    row(
+        f"cover, k = {k}",
+        own.seconds,
+        own.megabytes,
+        theirs.seconds,
+        theirs.megabytes,
+        f"{theirs.seconds / own.seconds:.1f}×",
+        f"{agree:.2%}",
+    )
 
 
 def oversamplers(data: Data) -> None:
-    header("Method", "Data, 1M × 30, to 1:1", "Ours, s", "MB", "imbalanced-learn, s", "MB", "Faster", "Rows: ours, theirs")
+    header(
+        "Method", "Data, 1M × 30, to 1:1", "Ours, s", "MB", "imbalanced-learn, s", "MB", "Faster", "Rows: ours, theirs"
+    )
     for table in ("latent", "isotropic"):
         X, y = data.arrays(table)
         for name, runs in (("SMOTE", 3), ("ADASYN", 1)):
-            own, theirs = (timed(lambda s=getattr(source, name)(random_state=0), X=X, y=y: len(s.fit_resample(X, y)[1]), runs=runs) for source in (ours, peer))
-            row(name, table, own.seconds, own.megabytes, theirs.seconds, theirs.megabytes, f"{theirs.seconds / own.seconds:.2f}×", f"{own.result:,}, {theirs.result:,}")
+            own, theirs = (
+                timed(lambda s=getattr(source, name)(random_state=0), X=X, y=y: len(s.fit_resample(X, y)[1]), runs=runs)
+                for source in (ours, peer)
+            )
+            row(
+                name,
+                table,
+                own.seconds,
+                own.megabytes,
+                theirs.seconds,
+                theirs.megabytes,
+                f"{theirs.seconds / own.seconds:.2f}×",
+                f"{own.result:,}, {theirs.result:,}",
+            )
 
 
 def threads(data: Data) -> None:

@@ -45,11 +45,16 @@ def session(data: Data, cores: int = 2, **more: str) -> Iterator[Engine]:
 
 def run(workflow: Any, engine: Engine, data: Data, path: str, settings: dict[str, Any] | None = None) -> dict[str, Any]:
     """The report, with `seconds` and peak `memory`."""
-    own = validated({"input": path, "label": "label", "output": str(data.work / "output"), "overwrite": True}, settings or {})
+    own = validated(
+        {"input": path, "label": "label", "output": str(data.work / "output"), "overwrite": True}, settings or {}
+    )
     with engine.scope(), peaks() as peak:
         started = time.perf_counter()
         report = workflow.run(engine, own)
-        return report | {"seconds": time.perf_counter() - started, "memory": [peak[kind] for kind in ("driver", "jvm", "worker")]}
+        return report | {
+            "seconds": time.perf_counter() - started,
+            "memory": [peak[kind] for kind in ("driver", "jvm", "worker")],
+        }
 
 
 def _once(command: str, data: Data, path: str, settings: dict[str, Any], cores: int = 2) -> dict[str, Any]:
@@ -64,15 +69,34 @@ def _verified(data: Data) -> tuple[float, dict[str, int]]:
 
 
 def _overhead(data: Data) -> None:
-    header("1M × 30", "Spark, s", "In memory, s", "Read and write, s", "Allowed: 2 × memory + that", "Spark / allowed", "Same count")
+    header(
+        "1M × 30",
+        "Spark, s",
+        "In memory, s",
+        "Read and write, s",
+        "Allowed: 2 × memory + that",
+        "Spark / allowed",
+        "Same count",
+    )
     with session(data) as engine:
         for name in ("latent", "isotropic"):
             path = data.parquet(name, 1)
-            copy = timed(lambda path=path: engine.spark.read.parquet(path).write.parquet(str(data.work / "copy"), "overwrite"), runs=2)
+            copy = timed(
+                lambda path=path: engine.spark.read.parquet(path).write.parquet(str(data.work / "copy"), "overwrite"),
+                runs=2,
+            )
             memory = timed(lambda X, y: len(BROOD().sample(X, y).X), *data.arrays(name), runs=2)
             report = min((run(resample, engine, data, path) for _ in range(2)), key=lambda own: own["seconds"])
             allowed = 2 * memory.seconds + copy.seconds
-            row(name, report["seconds"], memory.seconds, copy.seconds, allowed, f"{report['seconds'] / allowed:.2f}×", report["rows"]["brood"] == memory.result)
+            row(
+                name,
+                report["seconds"],
+                memory.seconds,
+                copy.seconds,
+                allowed,
+                f"{report['seconds'] / allowed:.2f}×",
+                report["rows"]["brood"] == memory.result,
+            )
             print(f"<!-- {report['timings']} -->")
 
 
@@ -82,7 +106,9 @@ def overhead(data: Data) -> None:
 
 def growth(data: Data) -> None:
     header("latent, max_samples = 100,000", "Seconds", *MEMORY)
-    reports = [apart(_once, "resample", data, data.parquet("latent", size), {"brood.max_samples": 100_000}) for size in (1, 10)]
+    reports = [
+        apart(_once, "resample", data, data.parquet("latent", size), {"brood.max_samples": 100_000}) for size in (1, 10)
+    ]
     for size, report in zip(("1M", "10M"), reports, strict=True):
         row(size, report["seconds"], *report["memory"])
     print(f"\nTen times the rows take {reports[1]['seconds'] / reports[0]['seconds']:.1f}× the time.")
@@ -97,7 +123,12 @@ def ten_million(data: Data) -> None:
     row("verify", seconds, "", "", "", faults or "passes")
     report = apart(_once, "train", data, path, {"method": "brood"})
     scores = [round(report[own]["test"]["ap"], 4) for own in ("metrics", "baseline")]
-    row("train --method brood", report["seconds"], *report["memory"], f"{len(report['workers'])} workers; AP, then plain: {scores}")
+    row(
+        "train --method brood",
+        report["seconds"],
+        *report["memory"],
+        f"{len(report['workers'])} workers; AP, then plain: {scores}",
+    )
 
 
 def cores(data: Data) -> None:
@@ -111,8 +142,14 @@ def _hard(data: Data) -> None:
     random = np.random.default_rng(0)
     X, y = generated("latent", 100_000, 10)
     tables = {
-        "A million copies of one row": (np.vstack([X, np.tile(X[:1] + 1, (10**6, 1))]), np.append(y, np.arange(10**6) % 10 == 0)),
-        "100,000 rows within 1e-7": (np.vstack([X, 1 + random.uniform(0, 3e-8, (10**5, 10))]), np.append(y, np.arange(10**5) % 2)),
+        "A million copies of one row": (
+            np.vstack([X, np.tile(X[:1] + 1, (10**6, 1))]),
+            np.append(y, np.arange(10**6) % 10 == 0),
+        ),
+        "100,000 rows within 1e-7": (
+            np.vstack([X, 1 + random.uniform(0, 3e-8, (10**5, 10))]),
+            np.append(y, np.arange(10**5) % 2),
+        ),
         "500 features": generated("latent", 100_000, 500),
     }
     paths = {name: data.written(f"hard-{i}", *arrays) for i, (name, arrays) in enumerate(tables.items())}
@@ -123,19 +160,39 @@ def _hard(data: Data) -> None:
         spans = {}
         for name, path in paths.items():
             for method in ("brood", "adasyn"):
-                spans[name, method] = time.time(), run(resample, engine, data, path, {"method": method, "oversample.ratio": 0.5})
+                spans[name, method] = (
+                    time.time(),
+                    run(resample, engine, data, path, {"method": method, "oversample.ratio": 0.5}),
+                )
     tasks = _tasks(logs)
     header("Beside 100,000 rows of latent", "Method", "Seconds", *MEMORY, "Longest task, s", "Next in its stage, s")
     for (name, method), (started, report) in spans.items():
         own = tasks[tasks.started.between(started, started + report["seconds"])].sort_values("seconds", ascending=False)
         longest = own.seconds[own.stage == own.stage.iloc[0]].tolist()
-        row(name, method, report["seconds"], *report["memory"], longest[0], longest[1] if len(longest) > 1 else "it is alone")
+        row(
+            name,
+            method,
+            report["seconds"],
+            *report["memory"],
+            longest[0],
+            longest[1] if len(longest) > 1 else "it is alone",
+        )
 
 
 def _tasks(logs: Path) -> pd.DataFrame:
-    lines = (json.loads(line) for path in logs.glob("local*") for line in path.open() if '"SparkListenerTaskEnd"' in line[:60])
-    times = [(own["Stage ID"], own["Task Info"]["Launch Time"] / 1000, own["Task Info"]["Finish Time"] / 1000) for own in lines]
-    return pd.DataFrame([(stage, start, end - start) for stage, start, end in times], columns=["stage", "started", "seconds"])
+    lines = (
+        json.loads(line)
+        for path in logs.glob("local*")
+        for line in path.open()
+        if '"SparkListenerTaskEnd"' in line[:60]
+    )
+    times = [
+        (own["Stage ID"], own["Task Info"]["Launch Time"] / 1000, own["Task Info"]["Finish Time"] / 1000)
+        for own in lines
+    ]
+    return pd.DataFrame(
+        [(stage, start, end - start) for stage, start, end in times], columns=["stage", "started", "seconds"]
+    )
 
 
 def hard(data: Data) -> None:
@@ -154,19 +211,37 @@ def _lsh(data: Data) -> None:
         path = str(data.public / "large" / "give_me_some_credit.parquet")
         own = min(run(resample, engine, data, path, {"method": "smote"})["seconds"] for _ in range(2))
         frame = engine.spark.read.parquet(data.written("rare", rare, np.arange(len(rare))))
-        frame = frame.select(f.col("label").alias("id"), array_to_vector(f.array(*frame.columns[:-1])).alias("v")).repartition(4).cache()
+        frame = (
+            frame.select(f.col("label").alias("id"), array_to_vector(f.array(*frame.columns[:-1])).alias("v"))
+            .repartition(4)
+            .cache()
+        )
 
         def joined(length: float, tables: int) -> pd.DataFrame:
-            model = BucketedRandomProjectionLSH(inputCol="v", outputCol="h", bucketLength=length, numHashTables=tables, seed=0).fit(frame)
-            pairs = model.approxSimilarityJoin(frame, frame, float("inf"), "d").selectExpr("datasetA.id a", "datasetB.id b", "d")
-            return pairs.where("a != b").withColumn("n", f.row_number().over(Window.partitionBy("a").orderBy("d"))).where("n <= 5").toPandas()
+            model = BucketedRandomProjectionLSH(
+                inputCol="v", outputCol="h", bucketLength=length, numHashTables=tables, seed=0
+            ).fit(frame)
+            pairs = model.approxSimilarityJoin(frame, frame, float("inf"), "d").selectExpr(
+                "datasetA.id a", "datasetB.id b", "d"
+            )
+            return (
+                pairs.where("a != b")
+                .withColumn("n", f.row_number().over(Window.partitionBy("a").orderBy("d")))
+                .where("n <= 5")
+                .toPandas()
+            )
 
         header("give_me_some_credit", "Seconds", "True neighbours found", "Ours is faster by")
         row("Our whole SMOTE job, from Parquet to Parquet", own, "100%", "")
         for length, tables in ((0.1, 1), (1.0, 1), (0.1, 3)):
             found = timed(joined, length, tables)
             share = (found.result.d <= exact[found.result.a] + 1e-9).sum() / (5 * len(rare))
-            row(f"The LSH self-join alone, bucketLength {length}, {tables} tables", found.seconds, f"{share:.1%}", f"{found.seconds / own:.1f}×")
+            row(
+                f"The LSH self-join alone, bucketLength {length}, {tables} tables",
+                found.seconds,
+                f"{share:.1%}",
+                f"{found.seconds / own:.1f}×",
+            )
 
 
 def lsh(data: Data) -> None:

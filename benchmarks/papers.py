@@ -21,7 +21,9 @@ SUBSETS = {
 SLIDES_REPEATS = 2
 
 
-def compared(data: Data, name: str, tables: list[Path], config: str | None, settings: dict[str, Any]) -> tuple[Any, Any]:
+def compared(
+    data: Data, name: str, tables: list[Path], config: str | None, settings: dict[str, Any]
+) -> tuple[Any, Any]:
     """The report and its scores. With --work, a finished comparison is read back instead of rerun."""
     own = load(config and str(CONF / config), settings | {"input": list(map(str, tables)), "output": data.work / name})
     with engine_for(None) as engine:
@@ -38,12 +40,16 @@ def published(data: Data) -> tuple[pd.DataFrame, dict[str, list[Path]]]:
     scores = pd.read_csv(data.public / "paper" / "published_scores.csv")
     imbalanced = set(scores.dataset[scores.method == "smote"])
     kinds = {"benchmark": set(scores.dataset) - imbalanced, "imbalanced": imbalanced}
-    return scores, {kind: [data.public / "paper" / f"{name}.parquet" for name in sorted(own)] for kind, own in kinds.items()}
+    return scores, {
+        kind: [data.public / "paper" / f"{name}.parquet" for name in sorted(own)] for kind, own in kinds.items()
+    }
 
 
 def print_ranks(report: dict[str, Any], learner: str) -> None:
     ranks = report["ranks"][learner]
-    print(f"\n{learner}: Friedman p = {ranks['friedman_p']:.3g}; critical difference {ranks['critical_difference']:.2f}\n")
+    print(
+        f"\n{learner}: Friedman p = {ranks['friedman_p']:.3g}; critical difference {ranks['critical_difference']:.2f}\n"
+    )
 
 
 def paper(data: Data) -> None:
@@ -51,39 +57,71 @@ def paper(data: Data) -> None:
     for kind, metrics in (("benchmark", ["roc_auc"]), ("imbalanced", ["ap", "dcg"])):
         report, scores = compared(data, kind, tables[kind], f"paper-{kind}.toml", {"compare.grid": SUBSETS[kind]})
         known = theirs[theirs.dataset.isin(scores.dataset)].pivot_table("value", "method", "metric")
-        header(f"{len(tables[kind])} {kind} sets", *(f"{m}{own}" for m in metrics for own in ("", ", published")), "Mean rank")
+        header(
+            f"{len(tables[kind])} {kind} sets",
+            *(f"{m}{own}" for m in metrics for own in ("", ", published")),
+            "Mean rank",
+        )
         for own in report["summary"]:
             if own["learner"] == "xgboost" or own["method"] == "none":
-                name = own["method"] if own["method"] != "none" else {"xgboost": "xgb", "logistic": "logit"}[own["learner"]]
+                name = (
+                    own["method"]
+                    if own["method"] != "none"
+                    else {"xgboost": "xgb", "logistic": "logit"}[own["learner"]]
+                )
                 rank = report["ranks"]["xgboost"]["mean_ranks"][own["method"]] if own["learner"] == "xgboost" else ""
                 row(name, *(value for m in metrics for value in (own[m], known[m][name])), rank)
         print_ranks(report, "xgboost")
         sampled = scores[scores.method.str.startswith("brood") & (scores.learner == "xgboost")]
-        counts |= sampled.groupby(["dataset", sampled.method.str[-3:]])["rows"].agg(lambda own: own.str["brood"].mean()).to_dict()
+        counts |= (
+            sampled.groupby(["dataset", sampled.method.str[-3:]])["rows"]
+            .agg(lambda own: own.str["brood"].mean())
+            .to_dict()
+        )
     wanted = pd.read_csv(data.public / "paper" / "sample_counts.csv")
     header("Samples, mean of four splits", "Width", "Ours", "By definition", "Off by")
     for own in wanted.itertuples():
         found = counts[own.dataset, own.width]
-        row(own.dataset, own.width, f"{found:.1f}", f"{own.by_definition:.1f}", f"{found / max(own.by_definition, 1e-9) - 1:+.1%}")
+        row(
+            own.dataset,
+            own.width,
+            f"{found:.1f}",
+            f"{own.by_definition:.1f}",
+            f"{found / max(own.by_definition, 1e-9) - 1:+.1%}",
+        )
 
 
 def slides(data: Data) -> None:
     methods = [*load(str(CONF / "slides.toml"), {}).methods, "dirichlet_m1", "fcrp_a1", "bgmm_4"]
     tables = sorted((data.public / "slides").glob("*.parquet"))
-    report, scores = compared(data, "slides", tables, "slides.toml", {"compare.repeats": SLIDES_REPEATS, "methods": methods})
+    report, scores = compared(
+        data, "slides", tables, "slides.toml", {"compare.repeats": SLIDES_REPEATS, "methods": methods}
+    )
     means = scores.pivot_table("f1", "method", "learner", sort=False)
     header(f"{len(tables)} sets", "F1, logistic", "Mean rank", "F1, neighbours", "Mean rank")
     for method, own in means.iterrows():
-        row(method, *(value for name in ("logistic", "knn") for value in (own[name], report["ranks"][name]["mean_ranks"][method])))
+        row(
+            method,
+            *(
+                value
+                for name in ("logistic", "knn")
+                for value in (own[name], report["ranks"][name]["mean_ranks"][method])
+            ),
+        )
     for learner in report["ranks"]:
         print_ranks(report, learner)
 
 
 def auto(data: Data) -> None:
     splits = {"split_column": [f"split_{i}" for i in range(4)]}
-    groups = {"imbalanced": (published(data)[1]["imbalanced"], splits), "slides": (sorted((data.public / "slides").glob("*.parquet")), {})}
+    groups = {
+        "imbalanced": (published(data)[1]["imbalanced"], splits),
+        "slides": (sorted((data.public / "slides").glob("*.parquet")), {}),
+    }
     for name, (tables, settings) in groups.items():
-        report, scores = compared(data, f"auto-{name}", tables, None, settings | {"label": "label", "positive": 1, "methods": "auto"})
+        report, scores = compared(
+            data, f"auto-{name}", tables, None, settings | {"label": "label", "positive": 1, "methods": "auto"}
+        )
         means = scores.pivot_table(["ap", "dcg"], "dataset", "method")
         header(name, "AP, auto", "AP, plain", "DCG, auto", "DCG, plain")
         for dataset, own in [*means.iterrows(), ("**Mean**", means.mean())]:

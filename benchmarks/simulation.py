@@ -44,8 +44,15 @@ def mean_f1(seed: int) -> np.ndarray:
     warnings.filterwarnings("ignore", "distance_smote")
     for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y):
         for own, (sampler, *_) in zip(scores, SAMPLERS.values(), strict=True):
-            rows = sampler.set_params(random_state=seed).fit_resample(X[train], y[train]) if sampler else (X[train], y[train])
-            own += [f1_score(y[test], model.fit(*rows).predict(X[test])) / 5 for model in (LogisticRegression(), KNeighborsClassifier())]
+            rows = (
+                sampler.set_params(random_state=seed).fit_resample(X[train], y[train])
+                if sampler
+                else (X[train], y[train])
+            )
+            own += [
+                f1_score(y[test], model.fit(*rows).predict(X[test])) / 5
+                for model in (LogisticRegression(), KNeighborsClassifier())
+            ]
     return scores
 
 

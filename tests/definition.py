@@ -48,7 +48,10 @@ def brood(X, y, order, directions, width, dist_ood=None, max_samples=None, local
             c = Z[q] + r * w[q] * directions[j]
             if (np.linalg.norm((c - Z) / w, axis=1) < r - EPS).any():
                 continue
-            if any(own == label and np.linalg.norm((c - s) / np.maximum(w[q], w[p])) < dist_ood - EPS for p, _, own, s in earlier):
+            if any(
+                own == label and np.linalg.norm((c - s) / np.maximum(w[q], w[p])) < dist_ood - EPS
+                for p, _, own, s in earlier
+            ):
                 continue
             kept.append((q, j, label, c))
     return [(int(q), j, int(label)) for q, j, label, _ in kept[:max_samples]]

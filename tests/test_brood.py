@@ -63,7 +63,9 @@ def test_equals_the_definition(shape, seed, d, width, cell_rows, options):
     assert found(X, y, order, directions=directions, width=width, cell_rows=cell_rows, **options) == expected
 
 
-@pytest.mark.parametrize("options", [{}, {"max_samples": 77}, {"local_labels": True, "dist_ood": 3.0}, {"equal_spacing": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"max_samples": 77}, {"local_labels": True, "dist_ood": 3.0}, {"equal_spacing": True}]
+)
 @pytest.mark.parametrize("width", ["class_rot", "knn"])
 def test_waves_do_not_show(small_waves, width, options):
     (X, y), order, directions = blobs(90, 3, 0.3), np.arange(90), mitchell(3, 10, 5, 0)
@@ -112,7 +114,9 @@ def test_work_stops_at_the_budget(monkeypatch):
     assert sum(map(len, seen)) < 100
 
 
-@pytest.mark.parametrize("settings", [{}, {"query_order": "random", "query_fraction": 0.4}, {"width": "knn", "knn_sample": 100}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"query_order": "random", "query_fraction": 0.4}, {"width": "knn", "knn_sample": 100}]
+)
 def test_row_order_and_cells_do_not_show(settings):
     X, y = blobs(600, 4)
     X[::7, 1], X[300:350] = np.nan, X[:50]

@@ -22,16 +22,24 @@ def points(request):
 def test_clearance(points):
     random, d = np.random.default_rng(1), points.shape[1]
     scale = {1: 1e-4, 3: 0.1, 13: 2.2, 40: 7}[d]
-    radii, lengths, directions = random.uniform(0.8, 1, 6000) * scale, random.uniform(0.9, 1.3, 150) * scale, mitchell(d, 37, 2, 0)
+    radii, lengths, directions = (
+        random.uniform(0.8, 1, 6000) * scale,
+        random.uniform(0.9, 1.3, 150) * scale,
+        mitchell(d, 37, 2, 0),
+    )
     candidates = points[:150, None] + lengths[:, None, None] * directions
     expected = np.array([(cdist(own, points) >= radii).all(axis=1) for own in candidates])
     assert 0 < expected.mean() < 1
-    np.testing.assert_array_equal(clear(build(points), radii, points[:150], lengths, directions, np.ones_like(expected)), expected)
+    np.testing.assert_array_equal(
+        clear(build(points), radii, points[:150], lengths, directions, np.ones_like(expected)), expected
+    )
 
 
 def test_nearest_rows_equal_scikit_learns(points):
     squares, found = neighbours.nearest(build(points), np.ones(6000, np.int64), points[:400], 7)
-    exact = NearestNeighbors(n_neighbors=7, algorithm="brute", metric="minkowski", metric_params={"w": np.ones(points.shape[1])})
+    exact = NearestNeighbors(
+        n_neighbors=7, algorithm="brute", metric="minkowski", metric_params={"w": np.ones(points.shape[1])}
+    )
     distances, expected = exact.fit(points).kneighbors(points[:400])
     np.testing.assert_allclose(np.sort(squares), distances**2)
     assert (np.sort(found) == np.sort(expected)).mean() > 0.999  # on a line far out, a few distances tie

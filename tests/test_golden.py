@@ -19,7 +19,9 @@ CASES = [
     if key.startswith(("kept", "local", "equal"))
 ]
 if not any(path.stem.startswith("real") for path in FILES):
-    CASES.append(pytest.param(None, None, marks=pytest.mark.skip("the real_* answers are in ../shared, which is not here")))
+    CASES.append(
+        pytest.param(None, None, marks=pytest.mark.skip("the real_* answers are in ../shared, which is not here"))
+    )
 
 
 def case(path, key):
@@ -64,4 +66,6 @@ def test_on_spark(path, key, to_spark, monkeypatch):
     points = X[row] + (1.5 if settings["width"] == "knn" else 4) * widths[row] * stored["directions"][direction]
     labels = expected[:, 2] if settings["local_labels"] else y[row]
     wanted = np.column_stack([points, labels, row])
-    np.testing.assert_allclose(sorted_rows(found[[*frame.columns[:-2], "_class", "_parent"]].to_numpy(float)), sorted_rows(wanted), atol=1e-9)
+    np.testing.assert_allclose(
+        sorted_rows(found[[*frame.columns[:-2], "_class", "_parent"]].to_numpy(float)), sorted_rows(wanted), atol=1e-9
+    )

@@ -34,7 +34,9 @@ VARIANTS = [
 def made(X, y, method, **settings):
     """The new rows with their seeds in `source`, and the notes."""
     data = Inputs.of(X).dataset(X, y, range(y.max() + 1), None)
-    result = resample(data.prepared(data.rows, None)[1], validated({"method": method, "oversample": {"ratio": 1} | settings}))
+    result = resample(
+        data.prepared(data.rows, None)[1], validated({"method": method, "oversample": {"ratio": 1} | settings})
+    )
     return Rows.concat(result.rows.collect()), result.notes
 
 
@@ -62,7 +64,9 @@ def test_counts_are_exact_and_cells_and_order_do_not_show(sampler):
 def test_smote_rows_lie_on_segments_to_true_neighbours():
     X, y = blobs()
     rows, _ = made(X, y, "smote")
-    steps = (rows.x - X[rows.source])[:, None] / (X[neighbours_of(standardised(X)[y == 1])[rows.source]] - X[rows.source, None])
+    steps = (rows.x - X[rows.source])[:, None] / (
+        X[neighbours_of(standardised(X)[y == 1])[rows.source]] - X[rows.source, None]
+    )
     on_segment = (np.ptp(steps, axis=2) < 1e-6) & (steps[..., 0] >= 0) & (steps[..., 0] < 1)
     assert on_segment.any(axis=1).all()
     assert on_segment.mean(axis=0).min() > 0.1
@@ -86,7 +90,9 @@ def test_adasyn_allocates_as_imbalanced_learn_does():
 def test_borderline_seeds_are_the_rows_in_danger():
     X, y = blobs()
     foreign = (y[neighbours_of(standardised(X), 10)] == 0).sum(axis=1)
-    assert set(made(X, y, "borderline_smote")[0].source) == set(np.flatnonzero((y == 1) & (foreign >= 5) & (foreign < 10)))
+    assert set(made(X, y, "borderline_smote")[0].source) == set(
+        np.flatnonzero((y == 1) & (foreign >= 5) & (foreign < 10))
+    )
 
 
 def test_rose_spreads_as_imbalanced_learn_does():
@@ -118,13 +124,17 @@ def test_bgmm_leaves_an_outlying_pair_out():
 
 
 def mix_of(distances, rows=1):
-    return mixing.Mix(Draws(np.arange(rows)), np.tile(np.arange(len(distances)), (rows, 1)), np.array(distances), None, Oversample())
+    return mixing.Mix(
+        Draws(np.arange(rows)), np.tile(np.arange(len(distances)), (rows, 1)), np.array(distances), None, Oversample()
+    )
 
 
 def test_the_slides_worked_values():
     assert mix_of([1.49, 2.96, 7.55]).pi.round(2).tolist() == [[0.59, 0.30, 0.12]]
     seated = np.bincount([3, 3, 1, 2, 4, 3, 3, 3, 4, 4])[None, 1:]
-    np.testing.assert_allclose(mixing.table_probabilities(np.array([0.15, 0.2, 0.3, 0.35]), seated, 0.1), [[0.125, 0.15, 0.4, 0.325]])
+    np.testing.assert_allclose(
+        mixing.table_probabilities(np.array([0.15, 0.2, 0.3, 0.35]), seated, 0.1), [[0.125, 0.15, 0.4, 0.325]]
+    )
 
 
 def test_fcrp_equals_seating_customers_one_by_one():
@@ -137,7 +147,14 @@ def test_fcrp_equals_seating_customers_one_by_one():
 
 
 def test_nulls_integers_and_categories():
-    table = pd.DataFrame({"a": [0.0, 1, *range(10, 30)], "b": [np.nan, 4, *range(20)], "n": [0, 9, *range(20)], "c": ["p", "q", *"r" * 20]})
+    table = pd.DataFrame(
+        {
+            "a": [0.0, 1, *range(10, 30)],
+            "b": [np.nan, 4, *range(20)],
+            "n": [0, 9, *range(20)],
+            "c": ["p", "q", *"r" * 20],
+        }
+    )
     rows, notes = made(table, np.array([1, 1] + [0] * 20), "smote")
     assert np.isnan(rows.x[rows.source == 0, 1]).all()
     assert (rows.x[rows.source == 1, 1] == 4).all()
@@ -147,7 +164,9 @@ def test_nulls_integers_and_categories():
 
 
 @pytest.mark.parametrize("sampler", VARIANTS, ids=str)
-@pytest.mark.parametrize("case", ["two rows", "k rows", "identical", "separated", "at the median", "categoricals alone"])
+@pytest.mark.parametrize(
+    "case", ["two rows", "k rows", "identical", "separated", "at the median", "categoricals alone"]
+)
 def test_hard_classes_give_exact_finite_rows(sampler, case):
     X, y = blobs(100, 2, {"two rows": 0.02, "k rows": 0.05}.get(case, 0.15))
     if case == "identical":
@@ -184,4 +203,7 @@ def test_a_hundred_thousand_levels():
 
 def test_in_an_imbalanced_learn_pipeline():
     X, y = blobs()
-    assert make_pipeline(ours.SMOTE(), LogisticRegression()).fit(X, y).predict(X).sum() > LogisticRegression().fit(X, y).predict(X).sum()
+    assert (
+        make_pipeline(ours.SMOTE(), LogisticRegression()).fit(X, y).predict(X).sum()
+        > LogisticRegression().fit(X, y).predict(X).sum()
+    )

@@ -59,7 +59,9 @@ def awkward(spark):
 
 
 def test_the_augmented_table(awkward):
-    result = brood_spark.resample(awkward, "label", "rose+brood", id="id", oversample={"ratio": 0.5}, brood={"c_ood_1": 2, "beta_t": 0.3})
+    result = brood_spark.resample(
+        awkward, "label", "rose+brood", id="id", oversample={"ratio": 0.5}, brood={"c_ood_1": 2, "beta_t": 0.3}
+    )
     assert result.columns == awkward.columns + ADDED
     assert dict(result.dtypes) | dict(awkward.dtypes) != dict(result.dtypes)
     assert [dict(result.dtypes)[name] for name in ("n`x", "price", "shop")] == ["double", "double", "bigint"]
@@ -68,7 +70,9 @@ def test_the_augmented_table(awkward):
     assert sorted(tuple(row)[:11] for row in by_origin["real"]) == sorted(map(tuple, before.values()))
     assert len(by_origin["rose"]) == 47 - 24
     assert {(row.label, row._class, row._target, row._weight) for row in by_origin["rose"]} == {("yes", "yes", 1, 1)}
-    assert {(row.label, row._class, row._target, row._weight) for row in by_origin["brood"]} == {(None, "yes", 2 * (24 / 119), 0.3)}
+    assert {(row.label, row._class, row._target, row._weight) for row in by_origin["brood"]} == {
+        (None, "yes", 2 * (24 / 119), 0.3)
+    }
     assert {(row._class, row._target) for row in by_origin["real"]} == {("yes", 1), ("no", 0), (None, None)}
     for row in by_origin["rose"] + by_origin["brood"]:
         assert row.id is None

@@ -26,7 +26,9 @@ def with_computed(
     """Adds the struct `computed`. Only the SQL `inputs` reach Python, so other columns cannot be retyped."""
 
     def compute(*columns: pd.Series) -> pd.DataFrame:
-        table = pa.table([pa.array(column, from_pandas=True) for column in columns], [f"i{i}" for i in range(len(columns))])
+        table = pa.table(
+            [pa.array(column, from_pandas=True) for column in columns], [f"i{i}" for i in range(len(columns))]
+        )
         return pd.DataFrame(function(table))
 
     udf: Any = functions.pandas_udf

@@ -30,6 +30,6 @@ class Dataset:
         numbers = np.arange(len(self.classes))
         events = numbers != self.counts.argmax() if self.positive is None else numbers == self.positive
         encoder = fit_encoder(training, self.schema, encoding or default_encoding(self.schema), events)
-        whole = np.pad(self.whole, ((0, len(encoder.added)), (0, 0)), constant_values=np.nan)
+        whole = np.vstack([self.whole, np.full((len(encoder.added), 2), np.nan)])
         rows = training.map(lambda block: encoder.encode(block, training=True))
         return encoder, Table(rows, self.classes, encoder.active, whole)

@@ -51,7 +51,9 @@ class Sampler(Transformer, HasFeaturesCol, HasInputCols, HasLabelCol, DefaultPar
 
     def __init__(self, **params: Any) -> None:
         super().__init__()
-        defaults = {key: dict[str, int]() if FIELDS[key].default_factory is dict else FIELDS[key].default for key in self._keys}
+        defaults = {
+            key: dict[str, int]() if FIELDS[key].default_factory is dict else FIELDS[key].default for key in self._keys
+        }
         self._setDefault(**{key.rpartition(".")[2]: value for key, value in defaults.items()})
         self.setParams(**params)
 

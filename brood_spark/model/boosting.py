@@ -5,6 +5,7 @@ import functools
 import itertools
 import json
 import math
+import re
 import socket
 import warnings
 from collections.abc import Iterator
@@ -64,14 +65,15 @@ def check_parameters(given: dict[str, Any]) -> None:
     for name in ("monotone_constraints", "interaction_constraints"):  # these need the real columns
         params.pop(name, None)
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("error", "(?s).*are not used")
+        with warnings.catch_warnings(record=True, action="always") as warned:
             data = xgb.QuantileDMatrix(np.eye(2), [0, 1], max_bin=params.get("max_bin"))
             xgb.train(params, data, 1).inplace_predict(np.eye(2))
-    except (xgb.core.XGBoostError, UserWarning, TypeError) as error:
-        raise InputError(
-            f"XGBoost refuses the xgboost settings: {' '.join(str(error).split('Stack')[0].split())}"
-        ) from error
+        complaints = [str(own.message) for own in warned if "are not used" in str(own.message)]
+    except (xgb.core.XGBoostError, TypeError) as error:
+        complaints = [str(error).partition("Stack trace")[0]]
+    for complaint in complaints:
+        cause = " ".join(re.sub(r"^.*?\.(cc|h):\d+:", "", complaint).split())
+        raise InputError(f"XGBoost refuses the xgboost settings: {cause}")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,48 @@
+# Needs Python 3.11 or later and Java 17 or later. Each target makes the environment that it uses.
+PYTHON ?= python3
+BIN = .venv/bin
+SMOKE = -k "smote or two_workers or the_augmented_table or grid_ties-kept_min_knn or title or CRLF or output_tables" \
+	tests/test_golden.py tests/test_resample.py tests/test_train.py tests/test_reader.py tests/test_publishing.py
+
+.PHONY: demo test lint test-slow test-cluster test-spark35 smoke-spark35 benchmark docs java
+
+demo: .venv/ready
+	$(BIN)/brood-spark demo --output out/demo
+
+test: .venv/ready
+	$(BIN)/pytest
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-slow: .venv/ready test-spark35
+	$(BIN)/pytest -m slow
+
+test-cluster: .venv/ready
+	$(BIN)/pytest -m slow -k standalone
+
+test-spark35: .venv-spark35/ready
+	.venv-spark35/bin/pytest
+
+smoke-spark35: .venv-spark35/ready
+	.venv-spark35/bin/pytest $(SMOKE)
+
+benchmark: .venv/ready
+	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: .venv/ready
+	$(BIN)/python -m brood_spark.settings.manual > docs/settings.md
+	$(BIN)/python docs/figures.py
+
+java:
+	@$(PYTHON) brood_spark/java.py
+
+.venv/ready: conf/pins/spark4.txt
+.venv-spark35/ready: conf/pins/spark35.txt
+.venv/ready .venv-spark35/ready: | java
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps --requirement $^ --editable .
+	touch $@

@@ -1,0 +1,124 @@
+"""Crashes, Spark Connect, packaging, Airflow and MLflow."""
+
+import json
+import sys
+
+import pandas as pd
+import pyspark
+import pytest
+
+from tests.data import ROOT, blobs, files_in, frame_of
+from tests.deployment.processes import SPARK, free_port, run, running, samples_in, wait_for
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def job(tmp_path):
+    frame_of(*blobs(2000)).to_parquet(tmp_path / "in.parquet")
+    return {"input": tmp_path / "in.parquet", "label": "label", "method": "brood"}
+
+
+def arguments(**options):
+    return [part for name, value in options.items() for part in (f"--{name}", str(value))]
+
+
+def test_killing_the_driver_during_the_write_leaves_the_previous_output(cli, job, tmp_path):
+    cli("resample", **job, output=tmp_path / "out")
+    before = files_in(tmp_path / "out")
+    command = ["brood-spark", "resample", *arguments(**job, output=tmp_path / "out", seed=1), "--overwrite"]
+    with running(tmp_path / "log", *command):
+        wait_for(lambda: any(tmp_path.glob(".out.brood-spark/*/result/data/_temporary")))
+    assert files_in(tmp_path / "out") == before
+    assert cli("resample", **job, output=tmp_path / "out", seed=1, overwrite=True).report["settings"]["seed"] == 1
+    assert not (tmp_path / ".out.brood-spark").exists()
+
+
+@pytest.mark.skipif(pyspark.__version__ < "4", reason="PySpark 3.5 does not ship the Spark Connect server")
+def test_spark_connect(cli, job, tmp_path):
+    port = free_port()
+    server = [
+        SPARK / "bin" / "spark-submit",
+        "--master",
+        "local[2]",
+        "--class",
+        "org.apache.spark.sql.connect.service.SparkConnectServer",
+    ]
+    for setting in ("ui.enabled=false", "connect.grpc.binding.address=127.0.0.1", f"connect.grpc.binding.port={port}"):
+        server += ["--conf", f"spark.{setting}"]
+    frame_of(*blobs(2000)).to_csv(tmp_path / "in.csv", index=False)
+    with running(tmp_path / "server.log", *server, "spark-internal", until="Spark Connect server started"):
+        remote = {"master": f"sc://127.0.0.1:{port}"}
+        run(
+            "brood-spark",
+            "resample",
+            *arguments(**job, **remote, output=tmp_path / "remote", set="engine.cell_rows=500"),
+        )
+        run("brood-spark", "train", *arguments(**job, **remote, output=tmp_path / "model", set="engine.workers=2"))
+        run(
+            "brood-spark",
+            "predict",
+            *arguments(**remote, model=tmp_path / "model", input=tmp_path / "in.csv", output=tmp_path / "scored"),
+        )
+    cli("resample", **job, output=tmp_path / "local")
+    pd.testing.assert_frame_equal(samples_in(tmp_path / "remote"), samples_in(tmp_path / "local"))
+    assert len(json.loads((tmp_path / "model" / "report.json").read_text())["workers"]) == 2
+    assert pd.read_parquet(tmp_path / "scored" / "data").probability.between(0, 1).sum() == 2000
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_a_clean_installation_runs_the_demo(tmp_path, source):
+    """The git URL installs the last commit."""
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    pip, target = tmp_path / "env" / "bin" / "pip", f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+        target = next(tmp_path.glob("*.whl"))
+    run(pip, "install", "--no-compile", target)
+    shown = run(tmp_path / "env" / "bin" / "brood-spark", "demo", cwd=tmp_path, SPARK_HOME="")
+    assert "plain XGBoost" in shown
+    assert (tmp_path / "brood-demo" / "trained" / "_SUCCESS").exists()
+
+
+def test_the_airflow_dag_trains_then_predicts(tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path / "env")  # Airflow's pins clash with Spark's, so it lives apart
+    run(
+        tmp_path / "env" / "bin" / "pip",
+        "install",
+        "--no-compile",
+        "apache-airflow-core==3.3.2",
+        "apache-airflow-providers-standard",
+    )
+    table = frame_of(*blobs(1200)).assign(day=["2026-01-01", "2026-01-02", "2026-01-03"] * 400)
+    table.to_parquet(tmp_path / "it's in", partition_cols=["day"])
+    environment = {
+        "AIRFLOW_HOME": str(tmp_path / "home"),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "conf" / "airflow"),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "BROOD_HOME": str(ROOT),
+        "BROOD_INPUT": str(tmp_path / "it's in"),
+        "BROOD_OUTPUT": str(tmp_path / "out"),
+    }
+    airflow = tmp_path / "env" / "bin" / "airflow"
+    run(airflow, "db", "migrate", **environment)
+    run(airflow, "dags", "test", "brood_nightly", "2026-01-03", cwd=tmp_path, **environment)
+    scored = pd.read_parquet(tmp_path / "out" / "scores" / "2026-01-03" / "data")
+    assert (len(scored), set(scored.day.astype(str))) == (400, {"2026-01-03"})
+    assert (
+        sum(json.loads((tmp_path / "out" / "models" / "2026-01-03" / "report.json").read_text())["classes"].values())
+        == 800
+    )
+
+
+def test_mlflow_gets_the_settings_metrics_and_files(cli, job, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    import mlflow
+
+    uri = (tmp_path / "mlruns").as_uri()
+    report = cli("train", f"mlflow.tracking_uri={uri}", **job, output=tmp_path / "out").report
+    client = mlflow.MlflowClient(uri)
+    (logged,) = client.search_runs([client.get_experiment_by_name("brood-spark").experiment_id])
+    assert logged.data.metrics["baseline.test.ap"] == report["baseline"]["test"]["ap"]
+    assert logged.data.params["brood.width"] == "rot"
+    assert {own.path for own in client.list_artifacts(logged.info.run_id)} == {"model", "report.html", "report.json"}
