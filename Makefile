@@ -1,6 +1,7 @@
 # Needs Python 3.11 or later and Java 17 or later. Each target makes the environment that it uses.
 PYTHON ?= python3
 BIN = .venv/bin
+INSTALL = pip install --quiet --disable-pip-version-check --no-deps
 SMOKE = -k "smote or two_workers or the_augmented_table or grid_ties-kept_min_knn or title or CRLF or output_tables" \
 	tests/test_golden.py tests/test_resample.py tests/test_train.py tests/test_reader.py tests/test_publishing.py
 
@@ -18,7 +19,7 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-slow: .venv/ready test-spark35
+test-slow: .venv/extras test-spark35
 	$(BIN)/pytest -m slow
 
 test-cluster: .venv/ready
@@ -30,19 +31,23 @@ test-spark35: .venv-spark35/ready
 smoke-spark35: .venv-spark35/ready
 	.venv-spark35/bin/pytest $(SMOKE)
 
-benchmark: .venv/ready
+benchmark: .venv/extras
 	$(BIN)/python -m benchmarks $(ARGS)
 
 docs: .venv/ready
 	$(BIN)/python -m brood_spark.settings.manual > docs/settings.md
-	$(BIN)/python docs/figures.py
+	$(BIN)/python -m docs.figures
 
 java:
 	@$(PYTHON) brood_spark/java.py
 
 .venv/ready: conf/pins/spark4.txt
 .venv-spark35/ready: conf/pins/spark35.txt
-.venv/ready .venv-spark35/ready: | java
+.venv/ready .venv-spark35/ready: conf/pins/common.txt | java
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps --requirement $^ --editable .
+	$(@D)/bin/$(INSTALL) --requirement $(filter-out %common.txt,$^) --editable .
+	touch $@
+
+.venv/extras: conf/pins/extras.txt .venv/ready
+	$(BIN)/$(INSTALL) --requirement $<
 	touch $@

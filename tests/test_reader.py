@@ -133,18 +133,14 @@ def test_typed_formats_and_tables(engine, tmp_path):
             loaded(engine, tmp_path / name, content)
 
 
-def roles_of(engine, path, **settings):
-    source = loaded(engine, path, **settings)
-    return describe(engine, source.frame, validated({"label": "label"}, settings), source.hints).facts
-
-
 def test_roles(engine, tmp_path):
     header = ",customerId,merchant_id,big,day,story,uuid,empty,flag,x,label\n"
     rows = (
         f"{i},{i + 7},{i % 4},{10**18 + i % 3},2024-01-{1 + i % 28:02},once upon a time {i % 25} there,u{i},,TRUE,{'inf' if i == 3 else i / 2},{i % 2 if i else ''}\n"
         for i in range(30)
     )
-    facts = roles_of(engine, tmp_path / "a.csv", content=header + "".join(rows))
+    source = loaded(engine, tmp_path / "a.csv", header + "".join(rows))
+    facts = describe(engine, source.frame, validated({"label": "label"}), source.hints).facts
     assert facts["left_out"] == {
         "_c0": "unnamed column",
         "customerId": "numbers the rows",

@@ -116,7 +116,7 @@ class Booster:
                     booster = self._train(train, valid, shift)
             raw = bytes(booster.save_raw("ubj"))
         real, oversampled, brood = np.bincount(train.origin, minlength=3).tolist()
-        seen = {"real": real, "oversampled": oversampled, "brood": brood, "host": socket.gethostname()}
+        seen = {"real": real, "oversampled": oversampled, "brood": brood}
         return [(gang.rank, (raw, shift) if gang.rank == 0 else None, seen)]
 
     def _train(self, train: Examples, valid: Examples, shift: float) -> xgb.Booster:
