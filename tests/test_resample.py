@@ -131,3 +131,9 @@ def test_the_callers_session_is_left_as_it_was(spark, to_spark):
 def test_refusals(spark, sql, cause):
     with pytest.raises(InputError, match=cause):
         brood_spark.resample(spark.sql(f"SELECT {sql} FROM range(1100)"), "label", features={"encoding": "woe"})
+
+
+def test_a_condition_on_many_columns_does_not_stall_the_optimiser(to_spark):
+    table = to_spark(frame_of(*blobs(400, 70))).dropna()
+    result = brood_spark.resample(table, "label", "random", exclude=table.columns[:35], oversample={"ratio": 1})
+    assert result.where("_target = 1").dropna().count() == 352

@@ -9,8 +9,13 @@ from pyspark.sql import DataFrame, functions
 
 
 def by_position(frame: DataFrame) -> DataFrame:
-    """With the columns named c0, c1, …"""
-    return frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
+    """With the columns named c0, c1, …
+
+    Spark's optimiser doubles a known condition for each renamed column in it, so after `dropna()` on 30
+    columns it would never finish. It forgets conditions at an unpivot, and this one changes no row.
+    """
+    names = [f"c{i}" for i in range(len(frame.columns))]
+    return frame.unpivot("*", functions.lit(0).alias("_"), "_k", "_v").toDF(*names, "k", "v").drop("k", "v")
 
 
 def content_hash(frame: DataFrame, columns: Sequence[str]) -> str:

@@ -93,9 +93,8 @@ class Augmented:
         )
         frame = blocks.flat_map(lambda rows: [columns(rows)] if len(rows) else []).to_frame(", ".join(fields))
         if layout.carried:
-            parents = self.columns.frame.selectExpr(
-                f"{layout.source} AS source", *(at[name] for name in layout.carried)
-            )
+            # The hash comes last: each column after it would double the conditions that Spark derives from it.
+            parents = self.columns.frame.selectExpr(*map(at.__getitem__, layout.carried), f"{layout.source} AS source")
             frame = frame.join(parents.dropDuplicates(["source"]), "source", "left")
 
         label = f"cast(label AS {self.kinds[layout.label]})"

@@ -70,13 +70,15 @@ def _checked(engine: Engine, raw: DataFrame, cells: list[str], shape: Shape, set
     others = [f.col(f"`{name.replace('`', '``')}`") for name in raw.columns if name not in cells]
     line = f.rtrim(f.concat_ws(JOINT, *(f.coalesce(cell, f.lit("")) for cell in cells)))
     line = f.regexp_replace(f.regexp_replace(line, f"{JOINT}+$", ""), re.escape(shape.quote), "")
-    rows = engine.cache(raw.select(*map(f.expr, tidy), *others, f.input_file_name().alias("_file")))
 
     def spelt(row: list[str]) -> str:
         return JOINT.join(trimmed(row[: shape.width])).replace(shape.quote, "")
 
-    is_header = line == spelt(shape.header) if shape.header else f.lit(False)
-    is_data = ~is_header & ~line.isin(["", *map(spelt, shape.titles)])
+    header = line == spelt(shape.header) if shape.header else f.lit(False)
+    rows = raw.select(*map(f.expr, tidy), *others, f.input_file_name().alias("_file"))
+    # A cached flag, because a filter over n cells gives Spark's optimiser 2ⁿ constraints once they are renamed.
+    flags = {"_header": header, "_data": ~header & ~line.isin(["", *map(spelt, shape.titles)])}
+    rows, is_header, is_data = engine.cache(rows.withColumns(flags)), f.col("_header"), f.col("_data")
     spare = f.coalesce(f.lit(None), *cells[len(shape.names) :]).isNotNull()
     # A quote that never closes swallows the rows after it into one cell.
     separators = f"([^\\n{shape.delimiter}]*[{shape.delimiter}]){{{max(len(shape.names) - 1, 1)},}}[^\\n]*"
@@ -117,4 +119,4 @@ def _checked(engine: Engine, raw: DataFrame, cells: list[str], shape: Shape, set
                 f"The rows of {name} are ragged: {ragged.strip()!r} does not have {len(shape.names)} cells as the "
                 "others do. Mend that row, or quote the cells that hold the delimiter."
             )
-    return rows.where(is_data).drop("_ragged", "_file")
+    return rows.where(is_data).drop("_ragged", "_file", *flags)
