@@ -5,6 +5,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -98,7 +99,10 @@ def test_refusals_change_nothing_on_disk(cli, job, tmp_path):
         ({"where": "label = 0"}, "one class"),
         ({"where": "label = 7"}, "no rows"),
         ({"where": "nonsense ="}, "--where"),
-        ({"method": "smote", "where": "label = 0 OR x0 > 3.6"}, "one training row"),
+        (
+            {"method": "smote", "where": f"label = 0 OR x0 > {np.sort(blobs()[0][:48, 0])[-2:].mean()}"},
+            "one training row",
+        ),
         ({"output": tmp_path / "mine"}, "did not write"),
         ({"output": tmp_path / "in" / "a.parquet" / "x", "input": tmp_path / "link" / "a.parquet"}, "overlaps"),
         ({"output": tmp_path / "link" / "out"}, "overlaps"),
