@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -144,6 +145,10 @@ def widths(data: Data) -> None:
     )
 
 
+def _balanced_size(sampler: Any, X: np.ndarray, y: np.ndarray) -> int:
+    return len(sampler(random_state=0).fit_resample(X, y)[1])
+
+
 def oversamplers(data: Data) -> None:
     header(
         "Method", "Data, 1M × 30, to 1:1", "Ours, s", "MB", "imbalanced-learn, s", "MB", "Faster", "Rows: ours, theirs"
@@ -151,10 +156,7 @@ def oversamplers(data: Data) -> None:
     for table in ("latent", "isotropic"):
         X, y = data.arrays(table)
         for name, runs in (("SMOTE", 3), ("ADASYN", 1)):
-            own, theirs = (
-                timed(lambda s=getattr(source, name)(random_state=0), X=X, y=y: len(s.fit_resample(X, y)[1]), runs=runs)
-                for source in (ours, peer)
-            )
+            own, theirs = (timed(_balanced_size, getattr(source, name), X, y, runs=runs) for source in (ours, peer))
             row(
                 name,
                 table,
@@ -169,7 +171,7 @@ def oversamplers(data: Data) -> None:
 
 def threads(data: Data) -> None:
     stages = {f"Clearance, {name}": Clearance(*data.arrays(name)).ours for name in ("latent", "isotropic")}
-    stages["knn widths, cover"] = lambda cover=data.arrays("cover"): knn_widths(*cover)
+    stages["knn widths, cover"] = partial(knn_widths, *data.arrays("cover"))
     header("Stage", "One thread, s", "Two, s", "Faster")
     for name, stage in stages.items():
         seconds = []

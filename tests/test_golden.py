@@ -43,7 +43,7 @@ def case(path, key):
 @pytest.mark.parametrize("split", [False, True])
 def test_in_memory(path, key, split):
     stored, frame, settings = case(path, key)
-    sampler = BROOD(**settings, cell_rows=len(frame) // 10 if split else None)
+    sampler = BROOD(**settings, cell_rows=len(frame.iloc[:, :-1].drop_duplicates()) // 10 if split else None)
     samples = sampler.sample(frame.drop(columns="label"), frame.label)
     found = np.column_stack([samples.parents, samples.directions, samples.classes])
     np.testing.assert_array_equal(found[:, : stored[key].shape[1]], stored[key])

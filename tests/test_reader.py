@@ -12,7 +12,13 @@ from brood_spark.io.text_types import Expected
 from brood_spark.settings import validated
 from tests.data import blobs, frame_of, shared
 
-CLEAN = 'größe,n,code,note,label\n1.5,10,007,"a, b",yes\n-0.25,,012,"say ""hi""",no\n,1200,007,"two\nlines",no\n3.125,4,100,plain,no\n'
+CLEAN = '''größe,n,code,note,label
+1.5,10,007,"a, b",yes
+-0.25,,012,"say ""hi""",no
+,1200,007,"two
+lines",no
+3.125,4,100,plain,no
+'''
 ROWS = [
     (1.5, 10, "007", "a, b", "yes"),
     (-0.25, None, "012", 'say "hi"', "no"),
@@ -136,7 +142,8 @@ def test_typed_formats_and_tables(engine, tmp_path):
 def test_roles(engine, tmp_path):
     header = ",customerId,merchant_id,big,day,story,uuid,empty,flag,x,label\n"
     rows = (
-        f"{i},{i + 7},{i % 4},{10**18 + i % 3},2024-01-{1 + i % 28:02},once upon a time {i % 25} there,u{i},,TRUE,{'inf' if i == 3 else i / 2},{i % 2 if i else ''}\n"
+        f"{i},{i + 7},{i % 4},{10**18 + i % 3},2024-01-{1 + i % 28:02},once upon a time {i % 25} there,"
+        f"u{i},,TRUE,{'inf' if i == 3 else i / 2},{i % 2 if i else ''}\n"
         for i in range(30)
     )
     source = loaded(engine, tmp_path / "a.csv", header + "".join(rows))

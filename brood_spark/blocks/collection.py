@@ -8,11 +8,13 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from brood_spark.compiled import in_threads
+from brood_spark.compiled import in_threads, slices
 
 T = TypeVar("T")
 U = TypeVar("U")
 V = TypeVar("V")
+
+REDUCED_TOGETHER = 8  # items, by one thread
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,9 @@ class Blocks(ABC, Generic[T]):
     def map(self, function: Callable[[T], U]) -> "Blocks[U]":
         return self.flat_map(lambda item: (function(item),))
 
+    @abstractmethod
     def reduce(self, merge: Callable[[T, T], T]) -> T:
         """Merges at least one item, in any order."""
-        return functools.reduce(merge, self.collect())
 
     def keep(self) -> "Blocks[T]":
         """Caches the items until the enclosing `scope` ends. They can be recomputed after that."""
@@ -89,3 +91,7 @@ class Local(Blocks[T]):
 
     def collect(self) -> list[T]:
         return self.items
+
+    def reduce(self, merge: Callable[[T, T], T]) -> T:
+        parts = slices(len(self.items), REDUCED_TOGETHER)
+        return functools.reduce(merge, in_threads(lambda part: functools.reduce(merge, self.items[part]), parts))

@@ -27,9 +27,9 @@ def mix(*parts: Any) -> np.ndarray:
     return state.view(np.int64)
 
 
-def hash_values(values: np.ndarray, start: np.ndarray) -> np.ndarray:
+def hash_values(values: np.ndarray, start: Any = 0) -> np.ndarray:
     """A hash of each row of float64 values (n, p), from `start` (n,). NaN is null, and -0.0 is 0.0."""
-    hashes = np.array(start, np.int64)
+    hashes = np.full(len(values), start, np.int64)
     _absorb(np.ascontiguousarray(values, np.float64).view(np.uint64), hashes.view(np.uint64))
     return hashes
 

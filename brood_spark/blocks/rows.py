@@ -17,9 +17,9 @@ def block_rows(width: int) -> int:
     return max(1, min(1 << 16, BLOCK_VALUES // max(width, 1)))
 
 
-def row_key(x: np.ndarray, label: np.ndarray) -> np.ndarray:
-    """The hash of the numeric features, their null mask and the class."""
-    return hash_values(x, mix(label))
+def row_key(x: np.ndarray, label: np.ndarray, hashed: np.ndarray | None = None) -> np.ndarray:
+    """The hash of the numeric features, their null mask and the class. `hashed` is x's hash, if at hand."""
+    return mix(hash_values(x) if hashed is None else hashed, label)
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,14 @@ class Rows:
         level_hash: Any = 0,
     ) -> "Rows":
         """`level_hash` (n,) stands for the categoricals' text in the hash of the content."""
-        n, key = len(x), row_key(x, label)
+        n, hashed = len(x), hash_values(x)
+        key = row_key(x, label, hashed)
         return Rows(
             x,
             np.empty((n, 0), np.int32) if levels is None else levels,
             label.astype(np.int32),
             key,
-            hash_values(x, np.broadcast_to(level_hash, n)),
+            mix(level_hash, hashed),
             key,
             source,
             np.zeros(n, np.int8),

@@ -20,7 +20,7 @@ class Engine:
     def count_slots(self) -> int:
         """How many tasks can run at once, now."""
         if self.connect:  # a range has one partition for each core
-            return self.spark.range(1 << 16).selectExpr("max(spark_partition_id()) + 1").first()[0]
+            return self.spark.range(1 << 16).selectExpr("spark_partition_id()").distinct().count()
         context = self.spark.sparkContext._jsc.sc()
         return max(1, context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile()))
 

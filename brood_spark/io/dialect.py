@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import clevercsv
 
@@ -27,11 +28,9 @@ class Shape:
 
 
 def _rows(text: str, delimiter: str, quote: str, escape: str) -> list[list[str]]:
-    options = {"delimiter": delimiter, "quotechar": quote, "escapechar": None if escape == quote else escape}
+    options: Any = {"delimiter": delimiter, "quotechar": quote, "escapechar": None if escape == quote else escape}
     try:
-        rows = [
-            [cell.strip() for cell in row] for row in csv.reader(io.StringIO(text), skipinitialspace=True, **options)
-        ]  # type: ignore[arg-type]
+        rows = [list(map(str.strip, row)) for row in csv.reader(io.StringIO(text), skipinitialspace=True, **options)]
     except csv.Error as error:
         raise InputError(f"The file does not parse as CSV ({error}). Look for a quote that is never closed.") from error
     return [row for row in rows if any(row)]

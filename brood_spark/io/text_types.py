@@ -24,7 +24,8 @@ KINDS = {  # a lower-case cell is of the first kind that it matches
     "grouped_dot": r"[+-]?\d{1,3}(,\d{2,3})*,\d{3}(\.\d*)?",
     "grouped_comma": r"[+-]?\d{1,3}((\.\d{3}){1,2}|(\.\d{3})+,\d*)",
     "boolean": "true|false",
-    "date": r"(\d{1,4}[-/.](\d{1,2}|[a-z]{3})[-/.]\d{1,4}|\d{4}-\d\d)([ t]\d{1,2}:\d\d.*)?|\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?",
+    "date": r"(\d{1,4}[-/.](\d{1,2}|[a-z]{3})[-/.]\d{1,4}|\d{4}-\d\d)([ t]\d{1,2}:\d\d.*)?"
+    r"|\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?",
     "dressed": r"[-+−(]?\p{Sc}?\h?[-+−]?(\d{1,3}([\h'’.,]\d{3})+|\d+)([.,]\d+)?\h?[%\p{Sc}]?[-)]?",
 }
 NUMBERS = {

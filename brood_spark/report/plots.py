@@ -67,25 +67,12 @@ def rows_in_plane(axes: Axes, picture: Picture, classes: Sequence[Any]) -> None:
     for place, label in enumerate(labels[np.argsort(-sizes, kind="stable")]):
         colour = RARE_COLOURS[(place - 1) % len(RARE_COLOURS)] if place else "#aab0b8"
         name = f"Real: {_short(classes[label])}" if place <= len(RARE_COLOURS) else None
-        axes.scatter(
-            *picture.points[real & (picture.label == label)].T,
-            s=7,
-            color=colour,
-            linewidths=0,
-            label=name,
-            zorder=3 if place else 2,
-        )
-    for origin, name, colour in ((OVERSAMPLED, "Oversampled", "#f0a020"), (BROOD, "BROOD", "#0b63c5")):
-        if (picture.origin == origin).any():
-            axes.scatter(
-                *picture.points[picture.origin == origin].T,
-                s=9,
-                color=colour,
-                marker="+",
-                linewidths=0.6,
-                label=name,
-                zorder=1 if origin == BROOD else 2,
-            )
+        x, y = picture.points[real & (picture.label == label)].T
+        axes.scatter(x, y, s=7, color=colour, linewidths=0, label=name, zorder=3 if place else 2)
+    for origin, name, colour, layer in ((OVERSAMPLED, "Oversampled", "#f0a020", 2), (BROOD, "BROOD", "#0b63c5", 1)):
+        x, y = picture.points[picture.origin == origin].T
+        if len(x):
+            axes.scatter(x, y, s=9, color=colour, marker="+", linewidths=0.6, label=name, zorder=layer)
 
 
 def projection(axes: Axes, picture: Picture, classes: Sequence[Any]) -> None:

@@ -37,5 +37,5 @@ def support(report: dict[str, Any]) -> str:
             f"{METRIC_NAMES[verdict['metric']]} differs by {verdict['gain']:+.3f}{interval}, from {verdict['basis']}."
         )
     if report["command"] == "predict":
-        return f"{report['outside_training_range']:.2%} of the rows have a value outside the training range, or a new level."
-    return "No model was trained, so this does not show that they help. `train` and `compare` test that against plain XGBoost."
+        return f"{report['outside_training_range']:.2%} of the rows have a value outside the training range."
+    return "No model was trained, so this does not show that they help. `train` and `compare` test that."

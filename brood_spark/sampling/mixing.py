@@ -102,18 +102,27 @@ def typicality(points: np.ndarray, median: np.ndarray, settings: Oversample, see
     return lambda others: mixture.predict_proba(others)[:, component].round(7)
 
 
-@kernel
 def average(x: np.ndarray, others: np.ndarray, index: np.ndarray, weights: np.ndarray) -> None:
     """Moves the seeds x (m, p) to their weighted means with others[index], leaving out nulls."""
+    _average(x, others, index, weights, *np.empty((2, x.shape[1])))
+
+
+@kernel
+def _average(
+    x: np.ndarray, others: np.ndarray, index: np.ndarray, weights: np.ndarray, steps: np.ndarray, totals: np.ndarray
+) -> None:
     for i in range(len(x)):
-        for column in range(x.shape[1]):
-            step, total = 0.0, weights[i, 0]
-            for j in range(index.shape[1]):
-                if weights[i, 1 + j] > 0 and not np.isnan(others[index[i, j], column]):
-                    step += weights[i, 1 + j] * (others[index[i, j], column] - x[i, column])
-                    total += weights[i, 1 + j]
-            if total > 0:
-                x[i, column] += step / total
+        seed = x[i]
+        for column in range(len(seed)):
+            steps[column], totals[column] = 0.0, weights[i, 0]
+        for j in range(index.shape[1]):
+            other, weight = others[index[i, j]], weights[i, 1 + j]
+            for column in range(len(seed) if weight > 0 else 0):
+                present = other[column] == other[column]
+                steps[column] += weight * (other[column] - seed[column]) if present else 0.0
+                totals[column] += weight if present else 0.0
+        for column in range(len(seed)):
+            seed[column] += steps[column] / totals[column] if totals[column] > 0 else 0.0
 
 
 @kernel

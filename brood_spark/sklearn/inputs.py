@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from brood_spark.blocks import Local, Rows
 from brood_spark.blocks.rows import block_rows
-from brood_spark.compiled import slices
+from brood_spark.compiled import in_threads, slices
 from brood_spark.errors import InputError
 from brood_spark.features.dataset import Dataset
 from brood_spark.features.schema import EXACT_INTEGERS, Schema, finite, level_text
@@ -123,4 +123,10 @@ def _range(kind: Any) -> tuple[float, float]:
 
 
 def stacked(X: Any, parts: list[Any]) -> Any:
-    return pd.concat([X, *parts], ignore_index=True) if isinstance(X, pd.DataFrame) else np.concatenate([X, *parts])
+    if isinstance(X, pd.DataFrame):
+        return pd.concat([X, *parts], ignore_index=True)
+    pieces = [*(X[part] for part in slices(len(X), block_rows(X.shape[1]))), *parts]
+    ends = np.cumsum([len(piece) for piece in pieces])
+    result = np.empty((ends[-1], X.shape[1]), np.result_type(*{piece.dtype for piece in pieces}))
+    in_threads(lambda pair: np.copyto(*pair), zip(np.split(result, ends[:-1]), pieces, strict=True))
+    return result
