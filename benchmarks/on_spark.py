@@ -152,8 +152,11 @@ def _hard(data: Data) -> None:
         ),
         "500 features": generated("latent", 100_000, 500),
     }
-    paths = {name: data.written(f"hard-{i}", *arrays) for i, (name, arrays) in enumerate(tables.items())}
-    del tables
+    paths = {}
+    for i, (name, (X, y)) in enumerate(tables.items()):
+        for part in range(4):
+            paths[name] = data.written(f"hard-{i}", X[part::4], y[part::4], part)
+    del tables, X
     (logs := data.work / f"events-{time.time_ns()}").mkdir()
     events = {"enabled": "true", "dir": str(logs), "compress": "false", "rolling.enabled": "false"}
     with session(data, **{f"spark.eventLog.{key}": value for key, value in events.items()}) as engine:

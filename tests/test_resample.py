@@ -10,7 +10,11 @@ from chispa import assert_df_equality
 
 import brood_spark
 from brood_spark.errors import InputError
+from brood_spark.features.describe import describe
+from brood_spark.progress import Timings
+from brood_spark.settings import validated
 from brood_spark.sklearn import BROOD
+from brood_spark.workflows.resample import augment
 from tests.data import blobs, frame_of, in_order, mixed, sorted_rows
 from tests.test_oversamplers import VARIANTS
 
@@ -137,3 +141,9 @@ def test_a_condition_on_many_columns_does_not_stall_the_optimiser(to_spark):
     table = to_spark(frame_of(*blobs(400, 70))).dropna()
     result = brood_spark.resample(table, "label", "random", exclude=table.columns[:35], oversample={"ratio": 1})
     assert result.where("_target = 1").dropna().count() == 352
+
+
+def test_the_write_reads_the_cached_samples(engine, to_spark):
+    layout = describe(engine, to_spark(frame_of(*blobs())), validated({"label": "label", "method": "brood"}))
+    plan = augment(layout, Timings(), cached=True).frame._jdf.queryExecution().optimizedPlan()
+    assert [plan.collectLeaves().apply(i).nodeName() for i in range(2)] == ["LogicalRelation", "InMemoryRelation"]

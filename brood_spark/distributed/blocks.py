@@ -15,6 +15,7 @@ from pyspark import BarrierTaskContext, TaskContext
 from pyspark.sql import DataFrame
 
 from brood_spark.blocks import Blocks, Gang
+from brood_spark.distributed.columns import unconstrained
 from brood_spark.distributed.engine import Engine
 from brood_spark.distributed.packing import SCHEMA, pack, routes_to, rows_of, unpack
 
@@ -141,6 +142,7 @@ class SparkBlocks(Blocks[T]):
         sources = self.sources
         if any(source.arrow for source in sources):
             sources = [_Source(self._stored(), _values, self._partitions)]
+        sources = [own._replace(frame=unconstrained(own.frame).toDF(*own.frame.columns)) for own in sources]
         return functools.reduce(lambda a, b: a.union(b), (source.run(schema) for source in sources))
 
     @property

@@ -9,13 +9,19 @@ from pyspark.sql import DataFrame, functions
 
 
 def by_position(frame: DataFrame) -> DataFrame:
-    """With the columns named c0, c1, …
+    """With the columns named c0, c1, …"""
+    return frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
+
+
+def unconstrained(frame: DataFrame) -> DataFrame:
+    """The same rows by position, for use under a join or a filter.
 
     Spark's optimiser doubles a known condition for each renamed column in it, so after `dropna()` on 30
-    columns it would never finish. It forgets conditions at an unpivot, and this one changes no row.
+    columns it would never finish. It forgets conditions at an unpivot. A union renumbers an unpivot's
+    columns and then misses its cache, so cache nothing that is built on this.
     """
-    names = [f"c{i}" for i in range(len(frame.columns))]
-    return frame.unpivot("*", functions.lit(0).alias("_"), "_k", "_v").toDF(*names, "k", "v").drop("k", "v")
+    rows = by_position(frame.unpivot("*", functions.lit(0).alias("_"), "_k", "_v"))
+    return rows.select(rows.columns[:-2])
 
 
 def content_hash(frame: DataFrame, columns: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 
 from brood_spark.blocks import BROOD, Blocks, Rows
 from brood_spark.distributed.blocks import SparkBlocks
-from brood_spark.distributed.columns import with_computed
+from brood_spark.distributed.columns import unconstrained, with_computed
 from brood_spark.features.encoding import Encoder
 from brood_spark.features.layout import Layout
 from brood_spark.sampling.methods import Targets
@@ -25,6 +25,7 @@ class Augmented:
         self.columns, settings = layout.columns, layout.settings
         self.oversampler, self.with_brood = split_method(settings.method)
         self.kinds = self.columns.kinds | dict.fromkeys(layout.schema.numeric if self.with_brood else (), "double")
+        self.real = unconstrained(self.columns.given)
         self.marks_split = bool(settings.group or settings.time)
         self.added = [f"x{len(layout.schema.numeric) + i}" for i in range(len(encoder.added))]
 
@@ -53,7 +54,7 @@ class Augmented:
 
         schema = ", ".join(["parent long, target double, weight double, part long", *(f"{x} double" for x in added)])
         doubled = layout.schema.numeric if self.with_brood else ()
-        return with_computed(self.columns.frame, layout.inputs(), compute, schema).selectExpr(
+        return with_computed(self.real, layout.inputs(), compute, schema).selectExpr(
             *(f"cast({at[name]} AS double)" if name in doubled else at[name] for name in self.columns.names),
             *(f"computed.{x}" for x in added),
             "'real'",
@@ -94,7 +95,7 @@ class Augmented:
         frame = blocks.flat_map(lambda rows: [columns(rows)] if len(rows) else []).to_frame(", ".join(fields))
         if layout.carried:
             # The hash comes last: each column after it would double the conditions that Spark derives from it.
-            parents = self.columns.frame.selectExpr(*map(at.__getitem__, layout.carried), f"{layout.source} AS source")
+            parents = self.real.selectExpr(*map(at.__getitem__, layout.carried), f"{layout.source} AS source")
             frame = frame.join(parents.dropDuplicates(["source"]), "source", "left")
 
         label = f"cast(label AS {self.kinds[layout.label]})"

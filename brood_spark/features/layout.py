@@ -24,7 +24,7 @@ class Columns:
     """A frame with its columns renamed by position, and SQL for them by their own names."""
 
     def __init__(self, frame: DataFrame) -> None:
-        self.names, self.kinds, self.frame = frame.columns, dict(frame.dtypes), by_position(frame)
+        self.names, self.kinds, self.given, self.frame = frame.columns, dict(frame.dtypes), frame, by_position(frame)
         self.at = {name: f"c{i}" for i, name in enumerate(self.names)}
 
     def features(self, schema: Schema) -> list[str]:
