@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from imblearn.pipeline import make_pipeline
-from imblearn.utils.estimator_checks import parametrize_with_checks
+from imblearn.utils.estimator_checks import estimator_checks_generator
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors
@@ -44,7 +44,9 @@ def neighbours_of(Z, k=5):
     return NearestNeighbors(n_neighbors=k, algorithm="brute").fit(Z).kneighbors(return_distance=False)
 
 
-@parametrize_with_checks([cls(random_state=0) for cls in CLASSES])
+@pytest.mark.parametrize(
+    ("estimator", "check"), [pair for cls in CLASSES for pair in estimator_checks_generator(cls(random_state=0))]
+)
 def test_imbalanced_learns_checks(estimator, check):
     check(estimator)
 

@@ -140,10 +140,10 @@ def test_typed_formats_and_tables(engine, tmp_path):
 
 
 def test_roles(engine, tmp_path):
-    header = ",customerId,merchant_id,big,day,story,uuid,empty,flag,x,label\n"
+    header = ",customerId,merchant_id,big,day,due,story,uuid,empty,flag,x,label\n"
     rows = (
-        f"{i},{i + 7},{i % 4},{10**18 + i % 3},2024-01-{1 + i % 28:02},once upon a time {i % 25} there,"
-        f"u{i},,TRUE,{'inf' if i == 3 else i / 2},{i % 2 if i else ''}\n"
+        f"{i},{i + 7},{i % 4},{10**18 + i % 3},2024-01-{1 + i % 28:02},{1 + i % 3} Jan 2024,"
+        f"once upon a time {i % 25} there,u{i},,TRUE,{'inf' if i == 3 else i / 2},{i % 2 if i else ''}\n"
         for i in range(30)
     )
     source = loaded(engine, tmp_path / "a.csv", header + "".join(rows))
@@ -152,6 +152,7 @@ def test_roles(engine, tmp_path):
         "_c0": "unnamed column",
         "customerId": "numbers the rows",
         "day": "date or time",
+        "due": "date or time",
         "story": "free text",
         "uuid": "unique per row",
         "empty": "all null",

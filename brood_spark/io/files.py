@@ -63,7 +63,8 @@ class HadoopFiles(Files):
             self.system = self.system.getRawFileSystem()  # writes no .crc files
 
     def path(self, text: str) -> Any:
-        return self.jvm.org.apache.hadoop.fs.Path(text)
+        """Hadoop needs the slash after a bucket's name."""
+        return self.jvm.org.apache.hadoop.fs.Path(re.sub(r"^([\w+.-]+://[^/]+)$", r"\1/", text))
 
     @staticmethod
     def _call(action: Callable[[], T]) -> T:

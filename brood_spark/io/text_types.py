@@ -12,6 +12,7 @@ from brood_spark.settings import Csv, Settings, limits
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "?")
 _POWER = r"(e[+-]?\d+)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 KINDS = {  # a lower-case cell is of the first kind that it matches
     "whole": r"[+-]?(0|[1-9]\d{0,14})",
     "dot_or_thousands": r"[+-]?[1-9]\d{0,2}\.\d{3}",
@@ -25,6 +26,7 @@ KINDS = {  # a lower-case cell is of the first kind that it matches
     "grouped_comma": r"[+-]?\d{1,3}((\.\d{3}){1,2}|(\.\d{3})+,\d*)",
     "boolean": "true|false",
     "date": r"(\d{1,4}[-/.](\d{1,2}|[a-z]{3})[-/.]\d{1,4}|\d{4}-\d\d)([ t]\d{1,2}:\d\d.*)?"
+    rf"|(\d\d? {_MONTH}|{_MONTH} \d\d?),? \d{{4}}.*"
     r"|\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?",
     "dressed": r"[-+−(]?\p{Sc}?\h?[-+−]?(\d{1,3}([\h'’.,]\d{3})+|\d+)([.,]\d+)?\h?[%\p{Sc}]?[-)]?",
 }
