@@ -1,6 +1,9 @@
 """For `spark.python.daemon.module`: loads the libraries and kernels once, and Spark forks warm workers."""
 
+import contextlib
 import gc
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from pyspark import daemon
@@ -10,6 +13,16 @@ from brood_spark.sampling.brood import brood
 from brood_spark.sampling.table import Table
 from brood_spark.settings import Settings
 
+
+def _quiet(worker: Callable[..., int]) -> Any:
+    def run(*arguments: Any) -> int:
+        with contextlib.suppress(BrokenPipeError):
+            return worker(*arguments)
+        return 1
+
+    return run
+
+
 if __name__ == "__main__":
     import brood_spark.distributed.blocks
     import brood_spark.features.schema  # noqa: F401
@@ -17,4 +30,6 @@ if __name__ == "__main__":
     rows = Rows.real(np.arange(16.0).reshape(8, 2), np.arange(8) % 2, np.arange(8))
     brood(Table.of_floats(Local([rows]), (0, 1), 2), Settings())
     gc.freeze()  # so that workers neither scan nor copy what they inherit
+    # When the session stops, a worker may still write to it, and Spark would print that as a stack trace.
+    daemon.worker = _quiet(daemon.worker)
     daemon.manager()
