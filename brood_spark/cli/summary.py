@@ -32,6 +32,6 @@ def print_verification(result: "Verification") -> None:
         print("Only the row counts were checked: clearance and spacing are BROOD's.")
         return
     print(
-        f"Every sample was checked against the queries. Brute force rechecked {result.audit.candidates:,} candidates, of "
+        f"Every sample was looked up by query. Brute force rechecked {result.audit.candidates:,} candidates, of "
         f"{result.audit.queries:,} among {result.report['brood']['queries']:,} queries (verify.queries sets how many)."
     )

@@ -90,7 +90,7 @@ class Workspace:
         if files.stat(self.output):
             files.move(self.output, f"{self.folder}/previous")
         files.write(f"{self.folder}/moving_in", b"")
-        files.move(self.staged, self.output)
+        self._move_into(self.staged, self.output)
 
     def seal(self) -> None:
         self.files.write(f"{self.output}/{SUCCESS}", b"")
@@ -121,16 +121,16 @@ class Workspace:
             if files.stat(f"{run}/moving_in"):
                 files.remove(self.output)
                 files.remove(f"{run}/moving_in")
-            self._put_back(f"{run}/previous" if files.stat(f"{run}/moving_out") else None, self.output)
-            self._put_back(f"{run}/was_whole", f"{self.output}/{SUCCESS}")
+            self._move_into(f"{run}/previous" if files.stat(f"{run}/moving_out") else None, self.output)
+            self._move_into(f"{run}/was_whole", f"{self.output}/{SUCCESS}")
         files.remove(run)
 
-    def _put_back(self, path: str | None, target: str) -> None:
-        """File by file where a move was cut short."""
+    def _move_into(self, path: str | None, target: str) -> None:
+        """File by file where a move was cut short, or where an object store keeps emptied folders."""
         if path is None or not self.files.stat(path):
             return
         if not self.files.stat(target):
             self.files.move(path, target)
             return
         for name in self.files.listed(path):
-            self._put_back(f"{path}/{name}", f"{target}/{name}")
+            self._move_into(f"{path}/{name}", f"{target}/{name}")
