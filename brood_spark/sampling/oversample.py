@@ -154,7 +154,7 @@ class _Maker:
             numbers = np.arange(part.start, part.stop)
             copy = np.searchsorted(ends, numbers, side="right")
             parents, draws = row[copy], Draws(mix(ids[copy], ends[copy] - numbers))
-            x, levels = seeds.x[parents], seeds.levels[parents]
+            x, levels = seeds.x.take(parents, axis=0), seeds.levels.take(parents, axis=0)
             if near is not None:
                 index = near.index[parents]
                 weights = mixing.MIXERS[self.method](mixing.Mix(draws, index, distances, typical, self.settings))

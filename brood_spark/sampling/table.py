@@ -60,6 +60,7 @@ class Table:
     classes: tuple[Any, ...]  # the labels, by their number in `Rows.label`
     active: np.ndarray  # (p,): the numeric features that may join the geometry
     whole: np.ndarray  # (p, 2): the range of an integer feature's type; NaN for the others
+    sampled: bool = True  # whether the survey draws its samples, which oversamplers can do without
 
     @staticmethod
     def of_floats(rows: Blocks[Rows], classes: Sequence[Any], p: int) -> "Table":
@@ -67,7 +68,7 @@ class Table:
 
     @functools.cached_property
     def survey(self) -> Survey:
-        survey = Survey.of(self.rows, len(self.classes))
+        survey = Survey.of(self.rows, len(self.classes), self.sampled)
         if max(survey.overall.high.max(initial=0), -survey.overall.low.min(initial=0)) > limits.MAGNITUDE:
             raise InputError(f"A feature holds values beyond ±{limits.MAGNITUDE:g}. Rescale it or exclude it.")
         return survey

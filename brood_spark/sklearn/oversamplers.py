@@ -5,6 +5,7 @@ import warnings
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from imblearn.over_sampling.base import BaseOverSampler
 from imblearn.utils import check_target_type
 from sklearn.utils import check_consistent_length
@@ -34,9 +35,8 @@ class _Oversampler(BaseOverSampler):
         return X, y, one_hot
 
     def _fit_resample(self, X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
-        classes = np.unique(y)
-        inputs = Inputs.of(X)
-        data = inputs.dataset(X, np.searchsorted(classes, y), classes.tolist(), None)
+        (label, classes), inputs = pd.factorize(y, sort=True), Inputs.of(X)
+        data = inputs.dataset(X, label, classes.tolist(), None)
         own = {name: value for name, value in self.get_params().items() if name not in _Oversampler.__annotations__}
         added = [self.sampling_strategy_.get(label, 0) for label in classes]
         settings = validated(
@@ -44,7 +44,7 @@ class _Oversampler(BaseOverSampler):
             {"method": self._method, "seed": seed_of(self.random_state), "engine.cell_rows": self.cell_rows},
             {"oversample.counts": dict(zip(data.classes, (data.counts + added).tolist(), strict=True))},
         )
-        made = resample(data.prepared(data.rows, None)[1], settings)
+        made = resample(dataclasses.replace(data.prepared(data.rows, None)[1], sampled=False), settings)
         for note in made.notes if made.rows else ():
             warnings.warn(note, stacklevel=2)
         blocks = made.rows.collect() if made.rows else []
