@@ -1,5 +1,6 @@
 """Hands out BROOD's queries in order, in waves of bounded size, while the rows stay in their cells."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -29,16 +30,18 @@ class Waves:
             rows = cell.rows[row]
             return Ranked(cell, row, positions(rows, order.lateness(rows)))
 
-        def marks(own: Ranked) -> np.ndarray:
-            return own.positions[unit(mix(own.cell.rows[own.rows].identity())) < rate]
-
-        self.rate = rate = min(1.0, MARKS / max(order.total, 1))
+        self.rate = min(1.0, MARKS / max(order.total, 1))
         self.ranked = cells.blocks.map(rank).keep()
         self.cells = self.ranked.map(lambda own: own.cell)
-        # A sample of the positions tells where a wave of a given size ends.
-        self.marks = np.sort(np.concatenate(self.ranked.map(marks).collect()))
-        self.used, self.count = order.used, cells.count
+        self.total, self.used, self.count = order.total, order.used, cells.count
         self.rewind()
+
+    @functools.cached_property
+    def marks(self) -> np.ndarray:
+        """A sample of the positions, which tells where a wave of a given size ends."""
+        rate = self.rate
+        drawn = self.ranked.map(lambda own: own.positions[unit(mix(own.cell.rows[own.rows].identity())) < rate])
+        return np.sort(np.concatenate(drawn.collect()))
 
     def rewind(self) -> None:
         self.after, self.left = FIRST, self.used
@@ -46,8 +49,10 @@ class Waves:
     def next(self, size: float, rules: Rules, narrow: Callable[[Cell, Queries], np.ndarray]) -> Queries:
         """About `size` distinct queries, with the directions that `narrow` leaves in their own cells."""
         size = min(size, 2 * self.left, HELD_VALUES / 4 / max(rules.directions.shape))
-        mark = np.searchsorted(self.marks, self.after, side="right") + int(size * self.rate)
-        after, last = self.after, bytes(self.marks[mark]) if mark < len(self.marks) else LAST
+        after, last = self.after, LAST
+        if size < self.total:
+            mark = np.searchsorted(self.marks, after, side="right") + int(size * self.rate)
+            last = bytes(self.marks[mark]) if mark < len(self.marks) else LAST
 
         def own_part(own: Ranked) -> Queries:
             due = (own.positions > after) & (own.positions <= last)
