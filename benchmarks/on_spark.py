@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -57,9 +58,16 @@ def run(workflow: Any, engine: Engine, data: Data, path: str, settings: dict[str
         }
 
 
-def _once(command: str, data: Data, path: str, settings: dict[str, Any], cores: int = 2) -> dict[str, Any]:
-    with session(data, cores) as engine:
+def _once(command: str, data: Data, path: str, settings: dict[str, Any]) -> dict[str, Any]:
+    with session(data) as engine:
         return run({"resample": resample, "train": train}[command], engine, data, path, settings)
+
+
+def _pinned(data: Data, path: str, cores: int) -> dict[str, float]:
+    """Each step's best of two runs. Unpinned, the JVM and Python of local[1] would use a second core."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+    with session(data, cores) as engine:
+        return dict(pd.DataFrame([run(resample, engine, data, path)["timings"] for _ in range(2)]).min())
 
 
 def _verified(data: Data) -> tuple[float, dict[str, int]]:
@@ -77,6 +85,7 @@ def _overhead(data: Data) -> None:
         "Allowed: 2 × memory + that",
         "Spark / allowed",
         "Same count",
+        "Steps, s",
     )
     with session(data) as engine:
         for name in ("latent", "isotropic"):
@@ -96,8 +105,8 @@ def _overhead(data: Data) -> None:
                 allowed,
                 f"{report['seconds'] / allowed:.2f}×",
                 report["rows"]["brood"] == memory.result,
+                report["timings"],
             )
-            print(f"<!-- {report['timings']} -->")
 
 
 def overhead(data: Data) -> None:
@@ -118,7 +127,7 @@ def ten_million(data: Data) -> None:
     path = data.parquet("latent", 10)
     header("latent, 10M × 30", "Seconds", *MEMORY, "Result")
     report = apart(_once, "resample", data, path, {"output": str(data.work / "verified")})
-    row("resample", report["seconds"], *report["memory"], f"{report['rows']} <!-- {report['timings']} -->")
+    row("resample", report["seconds"], *report["memory"], f"{report['rows']} {report['timings']}")
     seconds, faults = apart(_verified, data)
     row("verify", seconds, "", "", "", faults or "passes")
     report = apart(_once, "train", data, path, {"method": "brood"})
@@ -132,8 +141,8 @@ def ten_million(data: Data) -> None:
 
 
 def cores(data: Data) -> None:
-    header("isotropic, 1M × 30", "local[1], s", "local[2], s", "Faster")
-    one, two = (apart(_once, "resample", data, data.parquet("isotropic", 1), {}, count)["timings"] for count in (1, 2))
+    header("isotropic, 1M × 30", "One core, s", "Two, s", "Faster")
+    one, two = (apart(_pinned, data, data.parquet("isotropic", 1), count) for count in (1, 2))
     for step in ("fit", "sample", "write"):
         row(step, one[step], two[step], f"{one[step] / two[step]:.2f}×")
 
