@@ -1,5 +1,6 @@
 """Statistics that must not depend on how a table is cut, and the Spark engine's operations."""
 
+import statistics
 from fractions import Fraction
 
 import numpy as np
@@ -23,6 +24,17 @@ def test_the_mean_is_correctly_rounded_however_it_is_split(values, cut):
     merged = Moments.of(x, rows[cut:]) + Moments.of(x, rows[:cut])
     assert merged.mean()[0] == float(sum(map(Fraction, values)) / len(values))
     assert merged.deviation() == Moments.of(x, rows).deviation()
+
+
+def test_moments_of_a_full_block_carry_past_64_bits_and_skip_nulls():
+    x = 1e9 + np.random.default_rng(0).normal(size=(1 << 16, 2))
+    x[:, 1] *= -1
+    x[::7, 1] = np.nan
+    found = Moments.of(x, np.arange(len(x)))
+    for k, values in enumerate(column[~np.isnan(column)].tolist() for column in x.T):
+        assert (found.count[k], found.low[k], found.high[k]) == (len(values), min(values), max(values))
+        assert found.mean()[k] == statistics.mean(values)
+        assert found.deviation()[k] == np.sqrt(statistics.pvariance(values))
 
 
 def test_quantiles_are_exact_in_bounded_memory(monkeypatch):

@@ -1,13 +1,17 @@
 """Sums and sums of squares without rounding, so that the order of summation cannot show."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from brood_spark.compiled import kernel
 
 UNIT_BITS = 1075  # every float64 is a whole multiple of 2⁻¹⁰⁷⁵
-_LIMB = 18
+_NAN = 2047  # its exponent
 
 
 @dataclass(frozen=True)
@@ -22,18 +26,18 @@ class Moments:
 
     @staticmethod
     def of(x: np.ndarray, rows: np.ndarray) -> "Moments":
-        """Of x[rows]: fewer than 2²⁴ rows, none infinite."""
+        """Of x[rows]: fewer than 2²¹ rows, none infinite."""
         p = x.shape[1]
-        bins, used = np.zeros((p, 2048, 8), np.int64), np.zeros((p, 2048), bool)
+        counts, sums = np.zeros((2048, p), np.int64), np.zeros((2048, p, 2, 2), np.int64)
         low, high = np.full(p, np.inf), np.full(p, -np.inf)
         x = np.ascontiguousarray(x)
-        _accumulate(x, x.view(np.int64), rows, bins, used, low, high)
-        count, total, squares = np.zeros(p, np.int64), np.zeros(p, object), np.zeros(p, object)
-        columns, exponents = np.nonzero(used)
-        for k, exponent, sums in zip(columns, exponents.tolist(), bins[columns, exponents].tolist(), strict=True):
-            count[k] += sums[0]
-            total[k] += (sums[1] + (sums[2] << 2 * _LIMB)) << exponent
-            squares[k] += sum(limb << _LIMB * i for i, limb in enumerate(sums[3:])) << 2 * exponent
+        _accumulate(x, x.view(np.int64), rows, counts, sums, low, high)
+        exponents, columns = np.nonzero(counts[:_NAN])
+        words, shifts = sums[exponents, columns], np.maximum(exponents, 1).astype(object)
+        wide = words[..., 0].view(np.uint64).astype(object) + (words[..., 1].astype(object) << 64)
+        count, total, squares = counts[:_NAN].sum(axis=0), np.zeros(p, object), np.zeros(p, object)
+        np.add.at(total, columns, wide[:, 0] << shifts)
+        np.add.at(squares, columns, wide[:, 1] << 2 * shifts)
         return Moments(count, total, squares, low, high)
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -59,34 +63,37 @@ class Moments:
         return np.sqrt(((n * self.squares - self.total**2) / (n**2 << 2 * UNIT_BITS)).astype(float))
 
 
+@intrinsic
+def _add_product(_: Any, words: Any, a: Any, b: Any) -> Any:
+    """Adds a·b to the 128-bit integer in two words, the low one first."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        wide = ir.IntType(128)
+        place = builder.bitcast(context.make_array(words)(context, builder, values[0]).data, wide.as_pointer())
+        product = builder.mul(*(builder.sext(value, wide) for value in values[1:]))
+        builder.store(builder.add(builder.load(place, align=8), product), place, align=8)
+
+    return types.void(words, types.int64, types.int64), emit
+
+
 @kernel
 def _accumulate(
     x: np.ndarray,
     bits: np.ndarray,
     rows: np.ndarray,
-    bins: np.ndarray,
-    used: np.ndarray,
+    counts: np.ndarray,
+    sums: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
 ) -> None:
-    """Adds each mantissa and its square, in limbs small enough not to overflow, to its exponent's bin."""
-    mask = (1 << _LIMB) - 1
+    """Adds each signed mantissa, and its square, to the sums for its exponent."""
     for i in rows:
         for k in range(x.shape[1]):
-            exponent = (bits[i, k] >> 52) & 2047
-            if exponent == 2047:
-                continue
-            low[k], high[k] = min(low[k], x[i, k]), max(high[k], x[i, k])
+            low[k] = x[i, k] if x[i, k] < low[k] else low[k]
+            high[k] = x[i, k] if x[i, k] > high[k] else high[k]
+        for k in range(x.shape[1]):
+            exponent, sign = (bits[i, k] >> 52) & 2047, (bits[i, k] >> 63) | 1
             mantissa = (bits[i, k] & ((1 << 52) - 1)) | (min(exponent, 1) << 52)
-            exponent, sign = max(exponent, 1), (bits[i, k] >> 63) | 1
-            a, b, c = mantissa & mask, (mantissa >> _LIMB) & mask, mantissa >> 2 * _LIMB
-            used[k, exponent] = True
-            sums = bins[k, exponent]
-            sums[0] += 1
-            sums[1] += sign * (a + (b << _LIMB))
-            sums[2] += sign * c
-            sums[3] += a * a
-            sums[4] += 2 * a * b
-            sums[5] += 2 * a * c + b * b
-            sums[6] += 2 * b * c
-            sums[7] += c * c
+            counts[exponent, k] += 1
+            _add_product(sums[exponent, k, 0], mantissa, sign)
+            _add_product(sums[exponent, k, 1], mantissa, mantissa)

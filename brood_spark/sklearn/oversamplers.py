@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from imblearn.over_sampling.base import BaseOverSampler
 from imblearn.utils import check_target_type
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_consistent_length, column_or_1d
 
 from brood_spark.sampling.methods import resample
 from brood_spark.settings import Oversample, validated
@@ -29,7 +29,8 @@ class _Oversampler(BaseOverSampler):
     cell_rows: int | None = None
 
     def _check_X_y(self, X: Any, y: Any) -> tuple[Any, np.ndarray, bool]:
-        y, one_hot = check_target_type(y, indicate_one_vs_all=True)
+        flat = np.ndim(y) == 1  # it cannot be one-hot, so spare it a second search for its classes
+        y, one_hot = (column_or_1d(y), False) if flat else check_target_type(y, indicate_one_vs_all=True)
         X = checked(self, X)
         check_consistent_length(X, y)
         return X, y, one_hot
