@@ -1,6 +1,7 @@
 """Packs this package, or its whole environment, for spark-submit."""
 
 import importlib.util
+import shlex
 import sys
 import zipfile
 from pathlib import Path
@@ -9,13 +10,14 @@ from brood_spark.errors import InputError
 
 
 def build(path: Path, overwrite: bool) -> str:
-    """Returns the spark-submit options that use the file."""
+    """Returns the spark-submit options that use the file, for a driver on this machine."""
     if not path.name.endswith((".zip", ".tar.gz")):
         raise InputError(f"{path} must end in .zip (the package) or .tar.gz (the environment).")
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists. Add --overwrite to replace it.")
     package = Path(__file__).parents[1]
-    if path.suffix == ".gz" and not (importlib.util.find_spec("venv_pack") and package.is_relative_to(sys.prefix)):
+    packable = sys.prefix != sys.base_prefix and package.is_relative_to(sys.prefix)
+    if path.suffix == ".gz" and not (packable and importlib.util.find_spec("venv_pack")):
         raise InputError(
             'Packing needs a virtual environment that holds this package: run `pip install ".[pack]"` in one.'
         )
@@ -23,9 +25,10 @@ def build(path: Path, overwrite: bool) -> str:
     if path.suffix == ".gz":
         import venv_pack
 
-        venv_pack.pack(output=str(path), force=True)
-        return f"--archives {path}#environment --conf spark.pyspark.python=./environment/bin/python"
+        venv_pack.pack(sys.prefix, output=str(path), force=True)
+        pythons = ("spark.pyspark.python=./environment/bin/python", f"spark.pyspark.driver.python={sys.executable}")
+        return shlex.join(["--archives", f"{path}#environment", "--conf", pythons[0], "--conf", pythons[1]])
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for file in sorted(own for own in package.rglob("*") if own.suffix in (".py", ".html")):
             archive.write(file, file.relative_to(package.parent))
-    return f"--py-files {path}"
+    return shlex.join(["--py-files", str(path)])

@@ -37,8 +37,10 @@ def wait_for(condition, seconds=120):
 
 
 def run(*command, status=0, cwd=None, **environment):
+    """A variable given as None is unset."""
+    environment = {key: value for key, value in (ENVIRONMENT | environment).items() if value is not None}
     done = subprocess.run(
-        command, env=ENVIRONMENT | environment, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command, env=environment, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
     assert done.returncode == status, done.stdout[-6000:]
     return done.stdout

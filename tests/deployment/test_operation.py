@@ -1,6 +1,7 @@
 """Crashes, Spark Connect, packaging, Airflow and MLflow."""
 
 import json
+import shlex
 import sys
 
 import pandas as pd
@@ -11,6 +12,7 @@ from tests.data import ROOT, blobs, files_in, frame_of
 from tests.deployment.processes import SPARK, free_port, run, running, samples_in, wait_for
 
 pytestmark = pytest.mark.slow
+UNSET = {"SPARK_HOME": None, "PYSPARK_PYTHON": None}
 
 
 @pytest.fixture
@@ -66,18 +68,35 @@ def test_spark_connect(cli, job, tmp_path):
     assert pd.read_parquet(tmp_path / "scored" / "data").probability.between(0, 1).sum() == 2000
 
 
+def installed(folder, source):
+    """The bin folder of a new environment that holds the last commit."""
+    run(sys.executable, "-m", "venv", folder / "env")
+    pip, target = folder / "env" / "bin" / "pip", f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(pip, "wheel", "--no-deps", "--wheel-dir", folder, target)
+        target = next(folder.glob("*.whl"))
+    run(pip, "install", "--no-compile", target)
+    return pip.parent
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_a_clean_installation_runs_the_demo(tmp_path, source):
-    """The git URL installs the last commit."""
-    run(sys.executable, "-m", "venv", tmp_path / "env")
-    pip, target = tmp_path / "env" / "bin" / "pip", f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        run(pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
-        target = next(tmp_path.glob("*.whl"))
-    run(pip, "install", "--no-compile", target)
-    shown = run(tmp_path / "env" / "bin" / "brood-spark", "demo", cwd=tmp_path, SPARK_HOME="")
+    shown = run(installed(tmp_path, source) / "brood-spark", "demo", cwd=tmp_path, **UNSET)
     assert "plain XGBoost" in shown
     assert (tmp_path / "brood-demo" / "trained" / "_SUCCESS").exists()
+
+
+def test_a_packed_environment_runs_with_the_options_that_bundle_prints(job, tmp_path):
+    tools = installed(tmp_path, "git")
+    run(tools / "pip", "install", "venv-pack")
+    options = shlex.split(run(tools / "brood-spark", "bundle", tmp_path / "env.tar.gz").rpartition("with: ")[2])
+    options += ["--master", "local-cluster[1,1,1024]", "--conf", "spark.ui.enabled=false"]
+    (home := tmp_path / "elsewhere").mkdir()
+    command = [ROOT / "jobs" / "resample.py", *arguments(**job, output=tmp_path / "out")]
+    spark = next(tools.parent.glob("lib/*/site-packages/pyspark"))
+    own = UNSET | {"SPARK_HOME": str(spark), "SPARK_SCALA_VERSION": "2.13"}
+    run(spark / "bin" / "spark-submit", *options, *command, cwd=home, **own)
+    assert len(samples_in(tmp_path / "out")) > 100
 
 
 def test_the_airflow_dag_trains_then_predicts(tmp_path):
