@@ -19,12 +19,12 @@ os.environ["PYSPARK_PYTHON"] = sys.executable
 def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
-    from brood_spark.distributed.session import local_properties
+    from brood_spark.distributed.session import READING, local_properties
 
     properties = local_properties() | {
         "spark.driver.memory": "2g",
         "spark.sql.shuffle.partitions": "2",
-        "spark.sql.legacy.javaCharsets": "true",
+        **READING,
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }

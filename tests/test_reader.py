@@ -3,6 +3,7 @@
 import gzip
 import re
 
+import pandas as pd
 import pytest
 
 from brood_spark.errors import InputError
@@ -137,6 +138,29 @@ def test_typed_formats_and_tables(engine, tmp_path):
     ):
         with pytest.raises(InputError, match=cause):
             loaded(engine, tmp_path / name, content)
+
+
+def test_json_with_a_feature_of_nulls_or_with_records_that_span_lines(engine, tmp_path):
+    nulls = '{"label": 1, "x": null}\n'
+    assert loaded(engine, tmp_path / "a.jsonl", nulls, **{"features.numeric": ["x"]}).frame.dtypes[1] == ("x", "double")
+    pretty = '[\n {"label": 1,\n  "x": 1.5, "c": "a"}\n]\n'
+    with pytest.raises(InputError, match=r"read\.multiLine"):
+        loaded(engine, tmp_path / "a.json", pretty)
+    assert rows_of(loaded(engine, tmp_path / "a.json", **{"read.multiLine": "true"})) == [("a", 1, 1.5)]
+
+
+def test_pandas_timestamps_in_parquet_come_back_unchanged(cli, tmp_path):
+    times = pd.Series(pd.date_range("1969-12-31 12:00:00.000007", "2200-03-29", periods=200)).dt.floor("us")
+    times[3] = pd.NaT
+    table = frame_of(*blobs(200)).assign(naive=times, zoned=times.dt.tz_localize("Asia/Tokyo"), n=range(200))
+    (folder := tmp_path / "100% in").mkdir()
+    table.to_parquet(folder / "a.parquet")
+    assert cli("resample", input=folder, label="label", id="n", output=tmp_path / "out").status == 0
+    back = pd.read_parquet(tmp_path / "out" / "data").query("_origin == 'real'").sort_values("n", ignore_index=True)
+    assert back.naive.astype("datetime64[ns]").equals(table.naive)
+    assert pd.to_datetime(back.zoned, utc=True).equals(table.zoned.dt.tz_convert("UTC"))
+    table.assign(naive=times + pd.Timedelta(1, "ns")).to_parquet(folder / "a.parquet")
+    assert "'naive' holds times finer" in cli("resample", input=folder, label="label", output=tmp_path / "no").error
 
 
 def test_roles(engine, tmp_path):

@@ -18,6 +18,9 @@ from brood_spark.java import missing_java
 from brood_spark.progress import log, time_left
 
 PROGRESS_SECONDS = 10
+NANOS_AS_LONG = "spark.sql.legacy.parquet.nanosAsLong"
+# Without these, Spark refuses windows-1252 text, and Parquet with pandas' timestamps.
+READING: dict[str, Any] = {"spark.sql.legacy.javaCharsets": "true", NANOS_AS_LONG: "true"}
 
 
 def local_properties() -> dict[str, str]:
@@ -58,8 +61,8 @@ def engine_for(master: str | None, tables: bool = False) -> Iterator[Engine]:
 def _start(master: str | None, tables: bool) -> Any:
     builder = SparkSession.builder
     if remote := master if (master or "").startswith("sc://") else not master and os.environ.get("SPARK_REMOTE"):
-        return builder.remote(remote).getOrCreate()
-    properties = {"spark.sql.legacy.javaCharsets": "true", "spark.ui.showConsoleProgress": "false"}
+        return builder.remote(remote).config(map=READING).getOrCreate()
+    properties = READING | {"spark.ui.showConsoleProgress": "false"}
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if not submitted:
         if message := missing_java():

@@ -40,7 +40,7 @@ def refuse_clashes(names: Sequence[str], added: Sequence[str]) -> None:
     for name in names:
         if name.casefold() in seen:
             raise InputError(f"The column {name!r} clashes: {seen[name.casefold()]}. Rename or drop it.")
-        seen[name.casefold()] = "the input has that name twice (a duplicate)"
+        seen[name.casefold()] = f"the input has that name twice, ignoring case (a duplicate of {name!r})"
 
 
 def named_roles(kinds: Mapping[str, str], settings: Settings) -> dict[str, Role]:

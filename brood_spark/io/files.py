@@ -31,7 +31,8 @@ class Files(ABC):
     def names(self, folder: str) -> list[str]: ...
 
     @abstractmethod
-    def read(self, path: str) -> bytes: ...
+    def read(self, path: str, last: int | None = None) -> bytes:
+        """The whole file, or its `last` bytes."""
 
     @abstractmethod
     def write(self, path: str, data: bytes) -> None:
@@ -87,9 +88,11 @@ class HadoopFiles(Files):
     def names(self, folder: str) -> list[str]:
         return self._call(lambda: [status.getPath().getName() for status in self.system.listStatus(self.path(folder))])
 
-    def read(self, path: str) -> bytes:
+    def read(self, path: str, last: int | None = None) -> bytes:
         stream = self._call(lambda: self.system.open(self.path(path)))
         try:
+            if last:
+                self._call(lambda: stream.seek(self.system.getFileStatus(self.path(path)).getLen() - last))
             return bytes(self._call(lambda: self.jvm.org.apache.commons.io.IOUtils.toByteArray(stream)))
         finally:
             stream.close()
@@ -135,8 +138,9 @@ class ArrowFiles(Files):
     def names(self, folder: str) -> list[str]:
         return [info.base_name for info in self.system.get_file_info(fs.FileSelector(self._own(folder)))]
 
-    def read(self, path: str) -> bytes:
-        with self.system.open_input_stream(self._own(path), compression=None) as stream:
+    def read(self, path: str, last: int | None = None) -> bytes:
+        with self.system.open_input_file(self._own(path)) as stream:
+            stream.seek(stream.size() - last if last else 0)
             return stream.read()
 
     def write(self, path: str, data: bytes) -> None:

@@ -16,6 +16,7 @@ from brood_spark.errors import InputError
 from brood_spark.features.profile import is_number
 from brood_spark.io.delimited import read_delimited
 from brood_spark.io.files import Files, locate, shown, unglobbed
+from brood_spark.io.nanoseconds import with_timestamps_restored
 from brood_spark.io.results import stored_report
 from brood_spark.io.text_types import Expected, typed
 from brood_spark.settings import Settings
@@ -84,7 +85,8 @@ def _path(engine: Engine, name: str, settings: Settings, expected: Expected) -> 
         return Source(text, places, hints)
     if kind == "json":
         return Source(_json(engine, pattern, settings, expected), places)
-    return Source(reader.format(kind).option("mergeSchema", True).load(pattern), places)
+    frame = reader.format(kind).option("mergeSchema", True).load(pattern)
+    return Source(with_timestamps_restored(engine, frame) if kind == "parquet" else frame, places)
 
 
 def _first_file(files: Files, path: str) -> str:
@@ -105,13 +107,20 @@ def _first_file(files: Files, path: str) -> str:
 
 
 def _json(engine: Engine, pattern: str, settings: Settings, expected: Expected) -> DataFrame:
-    """Spark reads a field that mixes numbers and words as text. Those fields are typed as a CSV's are."""
-    frame = engine.spark.read.options(**{"mode": "FAILFAST", **settings.read}).json(pattern)
-    texts = [name for name, kind in frame.dtypes if kind == "string"]
+    """Spark reads a field of nulls, or of numbers and words, as text. Those fields are typed as a CSV's are."""
+    try:
+        frame = engine.spark.read.options(**{"mode": "FAILFAST", **settings.read}).json(pattern)
+        texts = [name for name, kind in frame.dtypes if kind == "string"]
+    except (PySparkException, Py4JJavaError) as error:
+        raise InputError(
+            f"Cannot read {shown(pattern)} as JSON Lines. If its records span lines, add --set read.multiLine=true. "
+            f"Spark says: {cause(error)}"
+        ) from error
     if not texts:
         return frame
     as_numbers = StructType([StructField(name, DoubleType()) for name in texts])
     numbers = by_position(engine.spark.read.options(**settings.read).schema(as_numbers).json(pattern))
     counted = [f"count(c{i})" if is_number(kind) else "0" for i, (_, kind) in enumerate(numbers.dtypes[: len(texts)])]
-    mixed = [name for name, count in zip(texts, numbers.selectExpr(*counted).collect()[0], strict=True) if count]
+    counts = numbers.selectExpr(*counted).collect()[0]
+    mixed = [name for name, count in zip(texts, counts, strict=True) if count or name in expected.numbers]
     return typed(frame, mixed, settings.csv, expected, ",")[0] if mixed else frame

@@ -106,7 +106,7 @@ def brood(table: Table, settings: Settings) -> Made:
     notes = []
     if own.equal_spacing and tally["candidates"] < 0.1 * tally["queries"] * len(rules.directions):
         notes.append(f"In {table.space.d} dimensions, equal_spacing left under a tenth of the directions.")
-    if not tally["samples"]:
+    if budget and not tally["samples"]:
         notes.append("No candidate survived, so BROOD added nothing. Try brood.query = all.")
     facts = {
         **tally,

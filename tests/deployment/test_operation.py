@@ -17,7 +17,7 @@ UNSET = {"SPARK_HOME": None, "PYSPARK_PYTHON": None}
 
 @pytest.fixture
 def job(tmp_path):
-    frame_of(*blobs(2000)).to_parquet(tmp_path / "in.parquet")
+    frame_of(*blobs(2000)).assign(at=pd.date_range("2026-01-01", periods=2000)).to_parquet(tmp_path / "in.parquet")
     return {"input": tmp_path / "in.parquet", "label": "label", "method": "brood"}
 
 
