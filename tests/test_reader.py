@@ -151,7 +151,7 @@ def test_json_with_a_feature_of_nulls_or_with_records_that_span_lines(engine, tm
 
 def test_pandas_timestamps_in_parquet_come_back_unchanged(cli, tmp_path):
     times = pd.Series(pd.date_range("1969-12-31 12:00:00.000007", "2200-03-29", periods=200)).dt.floor("us")
-    times[3] = pd.NaT
+    times = times.mask(times.index == 3)
     table = frame_of(*blobs(200)).assign(naive=times, zoned=times.dt.tz_localize("Asia/Tokyo"), n=range(200))
     (folder := tmp_path / "100% in").mkdir()
     table.to_parquet(folder / "a.parquet")
@@ -161,6 +161,29 @@ def test_pandas_timestamps_in_parquet_come_back_unchanged(cli, tmp_path):
     assert pd.to_datetime(back.zoned, utc=True).equals(table.zoned.dt.tz_convert("UTC"))
     table.assign(naive=times + pd.Timedelta(1, "ns")).to_parquet(folder / "a.parquet")
     assert "'naive' holds times finer" in cli("resample", input=folder, label="label", output=tmp_path / "no").error
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv", "json"])
+def test_partitions_keep_their_leading_zeros(engine, tmp_path, kind):
+    frame = engine.spark.createDataFrame(
+        [("a", 1, "007", "n e", 5), ("b", 0, "12", "s", 6)], ["c", "label", "zip", "side", "day"]
+    )
+    frame.write.partitionBy("zip", "side", "day").save(str(folder := tmp_path / "day=01"), kind, header=True)
+    assert sorted(rows_of(loaded(engine, folder))) == sorted(map(tuple, frame.collect()))
+    assert rows_of(loaded(engine, folder, where="zip = 7", **{"features.numeric": ["zip"]})) == [("a", 1, 7, "n e", 5)]
+
+
+def test_a_folder_named_by_a_time(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame_of(*blobs(200)).to_csv("a.csv", index=False)
+    assert cli("resample", input="a.csv", label="label", output="2026-01-01T12:00").report["rows"]["real"] == 200
+    assert cli("verify 2026-01-01T12:00").status == 0
+
+
+@pytest.mark.parametrize("name", ["_a.csv", ".a.csv", "12:00.csv"])
+def test_names_that_spark_cannot_open(engine, tmp_path, name):
+    with pytest.raises(InputError, match="Rename it"):
+        loaded(engine, tmp_path / name, CLEAN)
 
 
 def test_roles(engine, tmp_path):

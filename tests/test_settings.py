@@ -34,6 +34,7 @@ def test_options_win_over_the_file(tmp_path):
     ("given", "cause"),
     [
         ({"brood.widht": "knn"}, "nearest is 'brood.width'"),
+        ({"ratio": 1}, "nearest is 'oversample.ratio'"),
         ({"method": "smoat"}, "nearest is 'smote'"),
         ({"brood.n_dir_max": 10**6}, "brood.n_dir_max.*256"),
         ({"brood.c_ood_1": "nan"}, "brood.c_ood_1"),

@@ -8,6 +8,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as f
+from pyspark.sql.types import StringType, StructField, StructType
 
 from brood_spark.distributed.engine import Engine
 from brood_spark.errors import InputError
@@ -26,9 +27,9 @@ NOT_UTF8 = (
 
 
 def read_delimited(
-    engine: Engine, pattern: str, example: str, settings: Settings, expected: Expected
+    engine: Engine, pattern: str, example: str, folders: StructType, settings: Settings, expected: Expected
 ) -> tuple[DataFrame, dict[str, str]]:
-    """The typed rows of the files that match, and the columns that are no features."""
+    """The typed rows of the files that match, and the columns that are no features. `folders` adds partitions."""
     options = {"encoding": settings.csv.encoding or "UTF-8", "multiLine": True, "lineSep": "\n"}
     whole_lines = engine.spark.read.schema("line string").options(**options, sep="\ue000", quote="\ue001")
     lines = [row.line or "" for row in whole_lines.csv(unglobbed(example)).head(HEAD_LINES)]
@@ -42,7 +43,8 @@ def read_delimited(
     refuse_clashes(names, ())
 
     cells = [f"_cell{i}" for i in range(shape.width)]
-    reader = engine.spark.read.schema(", ".join(f"{name} string" for name in (*cells, "_ragged"))).options(
+    schema = StructType([*(StructField(name, StringType()) for name in (*cells, "_ragged")), *folders])
+    reader = engine.spark.read.schema(schema).options(
         **options,
         sep=shape.delimiter,
         quote=shape.quote,

@@ -172,6 +172,7 @@ def locate(engine: Engine | None, path: str) -> tuple[Files, str]:
             path = _resolved(path if _URI.match(path) else f"file:{os.path.abspath(os.path.expanduser(path))}")
             return ArrowFiles(path), path
         path = os.path.expanduser(path)
+        path = path if _URI.match(path) else os.path.join(".", path)  # or Hadoop takes `a:b` for a scheme
         files = HadoopFiles(engine.spark, path)
         if files.system.getUri().getScheme() == "file" and not _URI.match(path):
             path = os.path.realpath(path)  # Hadoop would drop `link/..` without following the link

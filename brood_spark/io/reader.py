@@ -3,17 +3,17 @@
 import posixpath
 import re
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import unquote
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
-from pyspark.sql.types import DoubleType, StructField, StructType
+from pyspark.sql.types import DoubleType, StringType, StructField, StructType
 
 from brood_spark.distributed.columns import by_position
 from brood_spark.distributed.engine import Engine
 from brood_spark.errors import InputError
-from brood_spark.features.profile import is_number
 from brood_spark.io.delimited import read_delimited
 from brood_spark.io.files import Files, locate, shown, unglobbed
 from brood_spark.io.nanoseconds import with_timestamps_restored
@@ -80,13 +80,34 @@ def _path(engine: Engine, name: str, settings: Settings, expected: Expected) -> 
             f"Cannot tell the format of {shown(example)}. Save it as Parquet, ORC, CSV or JSON Lines, "
             "or name its format with --format."
         )
+    if re.search(r"/[_.][^/]*$|^file:.*:[^/]*$", example):
+        raise InputError(
+            f"Spark cannot open {shown(example)}: its name starts with _ or a dot, or holds a colon. Rename it."
+        )
+    partitions = _partitions(engine, pattern, expected) if "=" in example.removeprefix(uri) else StructType()
     if kind == "csv":
-        text, hints = read_delimited(engine, pattern, example, settings, expected)
+        text, hints = read_delimited(engine, pattern, example, partitions, settings, expected)
         return Source(text, places, hints)
     if kind == "json":
-        return Source(_json(engine, pattern, settings, expected), places)
-    frame = reader.format(kind).option("mergeSchema", True).load(pattern)
+        return Source(_json(engine, pattern, partitions, settings, expected), places)
+    frame = _loaded(reader.format(kind).option("mergeSchema", True), pattern, partitions)
     return Source(with_timestamps_restored(engine, frame) if kind == "parquet" else frame, places)
+
+
+def _partitions(engine: Engine, pattern: str, expected: Expected) -> StructType:
+    """The columns that folders name, as Spark types them, except that `branch=007` stays text."""
+    listing = engine.spark.read.format("binaryFile").schema("content binary").load(pattern)
+    paths = (unquote(unquote(path)) for path in listing.inputFiles())  # URIs, of names that Hive escaped
+    named = (dict(re.findall(r"([^/=]+)=([^/]*)/", path)) for path in paths)
+    codes = {name for own in named for name in own if re.fullmatch(r"0\d+", own[name])} - set(expected.numbers)
+    fields = listing.schema.fields[1:]
+    return StructType([StructField(own.name, StringType()) if own.name in codes else own for own in fields])
+
+
+def _loaded(reader: Any, pattern: str, partitions: StructType) -> DataFrame:
+    frame = reader.load(pattern)
+    schema = StructType([partitions[own.name] if own.name in partitions.names else own for own in frame.schema])
+    return frame if schema == frame.schema else reader.schema(schema).load(pattern)
 
 
 def _first_file(files: Files, path: str) -> str:
@@ -106,11 +127,12 @@ def _first_file(files: Files, path: str) -> str:
     raise InputError(f"The input {shown(path)} holds no data file, so it has no rows.")
 
 
-def _json(engine: Engine, pattern: str, settings: Settings, expected: Expected) -> DataFrame:
+def _json(engine: Engine, pattern: str, partitions: StructType, settings: Settings, expected: Expected) -> DataFrame:
     """Spark reads a field of nulls, or of numbers and words, as text. Those fields are typed as a CSV's are."""
     try:
-        frame = engine.spark.read.options(**{"mode": "FAILFAST", **settings.read}).json(pattern)
-        texts = [name for name, kind in frame.dtypes if kind == "string"]
+        reader = engine.spark.read.format("json").options(**{"mode": "FAILFAST", **settings.read})
+        frame = _loaded(reader, pattern, partitions)
+        texts = [name for name, kind in frame.dtypes if kind == "string" and name not in partitions.names]
     except (PySparkException, Py4JJavaError) as error:
         raise InputError(
             f"Cannot read {shown(pattern)} as JSON Lines. If its records span lines, add --set read.multiLine=true. "
@@ -120,7 +142,6 @@ def _json(engine: Engine, pattern: str, settings: Settings, expected: Expected) 
         return frame
     as_numbers = StructType([StructField(name, DoubleType()) for name in texts])
     numbers = by_position(engine.spark.read.options(**settings.read).schema(as_numbers).json(pattern))
-    counted = [f"count(c{i})" if is_number(kind) else "0" for i, (_, kind) in enumerate(numbers.dtypes[: len(texts)])]
-    counts = numbers.selectExpr(*counted).collect()[0]
+    counts = numbers.selectExpr(*(f"count(c{i})" for i in range(len(texts)))).collect()[0]
     mixed = [name for name, count in zip(texts, counts, strict=True) if count or name in expected.numbers]
     return typed(frame, mixed, settings.csv, expected, ",")[0] if mixed else frame

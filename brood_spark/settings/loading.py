@@ -106,7 +106,8 @@ def _entries(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
         elif key in FIELDS:
             yield key, None, value
         else:
-            raise InputError(f"There is no setting {key!r}. {nearest(key, FIELDS)}")
+            elsewhere = [name for name in FIELDS if name.rpartition(".")[2] == key.rpartition(".")[2]]
+            raise InputError(f"There is no setting {key!r}. {nearest(key, elsewhere or FIELDS)}")
 
 
 def _as_typed(key: str, value: Any) -> Any:
