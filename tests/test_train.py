@@ -123,6 +123,17 @@ def test_compare_over_two_tables(cli, tmp_path):
     assert "Nemenyi" in (tmp_path / "out" / "report.html").read_text()
 
 
+@pytest.mark.parametrize("methods", ["none", "auto"])
+def test_compare_on_one_table_draws_the_curves(cli, tmp_path, methods):
+    frame_of(*blobs()).to_parquet(tmp_path / "in.parquet")
+    settings = ["compare.folds=3", "xgboost.n_estimators=5", "train.trials=2"]
+    done = cli(
+        "compare", *settings, input=tmp_path / "in.parquet", label="label", methods=methods, output=tmp_path / "out"
+    )
+    assert done.report["verdict"]["method"] == methods
+    assert (tmp_path / "out" / "report.html").read_text().count("<img") == 3
+
+
 @pytest.mark.slow
 def test_trials_score_the_same_in_tasks_and_across_the_cluster(cli, tmp_path):
     frame_of(*blobs()).to_parquet(tmp_path / "in.parquet")

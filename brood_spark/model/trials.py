@@ -72,7 +72,7 @@ class Outcome:
     refusal: str | None = None  # why it could not run
     member: Member | None = None
     valid: dict[str, float] = field(default_factory=dict)
-    test: dict[str, float] = field(default_factory=dict)
+    test: Measured | None = None
     resampled: Resampled | None = None  # without its rows
     picture: Picture | None = None
 
@@ -155,11 +155,11 @@ def _share_samples(
         if trial.name not in best or merit > best[trial.name][0]:
             best[trial.name] = (merit, len(outcomes), member, validation.threshold)
         kept = None if contest else member
-        outcomes.append(Outcome(trial, None, kept, validation.metrics, {}, replace(resampled, rows=None), picture))
+        outcomes.append(Outcome(trial, None, kept, validation.metrics, None, replace(resampled, rows=None), picture))
     for _, place, member, threshold in best.values() if contest else ():
         budget = trials[place].settings.train.alert_budget
         test = measure(scored(fold.only(data.rows, TEST), member).keep(), threshold, budget)
-        outcomes[place] = replace(outcomes[place], test=test.metrics)
+        outcomes[place] = replace(outcomes[place], test=test)
     return outcomes
 
 

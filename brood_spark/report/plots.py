@@ -1,15 +1,16 @@
 """The report's plots. Each draws on the axes that it is given."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from brood_spark.blocks import BROOD, OVERSAMPLED, REAL
+from brood_spark.report import MODEL_NAMES
 from brood_spark.sampling.picture import Picture
 
-MODELS = (("This model", "#0b63c5"), ("Plain XGBoost", "#8a8f98"))
+COLOURS = ("#0b63c5", "#8a8f98")  # a model's, and its baseline's
 RARE_COLOURS = ("#d1342f", "#7a3fb0", "#1b8a5a", "#8c5a2b")
 
 
@@ -23,25 +24,27 @@ def _cumulative(bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return seen.sum(axis=1), seen[:, 1]
 
 
-def precision_recall(axes: Axes, curves: Sequence[np.ndarray]) -> None:
-    for (name, colour), (rows, found) in zip(MODELS, map(_cumulative, curves), strict=True):
+def precision_recall(axes: Axes, curves: Mapping[str, np.ndarray]) -> None:
+    for (name, bins), colour in zip(curves.items(), COLOURS, strict=False):
+        rows, found = _cumulative(bins)
         axes.step(
             np.append(0, found / found[-1]), np.append(found[0] / rows[0], found / rows), color=colour, label=name
         )
     axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))
 
 
-def gain(axes: Axes, curves: Sequence[np.ndarray]) -> None:
-    for (name, colour), (rows, found) in zip(MODELS, map(_cumulative, curves), strict=True):
+def gain(axes: Axes, curves: Mapping[str, np.ndarray]) -> None:
+    for (name, bins), colour in zip(curves.items(), COLOURS, strict=False):
+        rows, found = _cumulative(bins)
         axes.plot(np.append(0, rows / rows[-1]), np.append(0, found / found[-1]), color=colour, label=name)
     axes.plot([0, 1], [0, 1], "k:", linewidth=1, label="Guessing")
     axes.set(xlabel="Share of rows flagged", ylabel="Share of positives found", xlim=(0, 1), ylim=(0, 1.02))
 
 
-def calibration(axes: Axes, curves: Sequence[np.ndarray]) -> None:
+def calibration(axes: Axes, curves: Mapping[str, np.ndarray]) -> None:
     """In groups that each expect as many positives, so that the rare high scores get points of their own."""
     top = 0.0
-    for (name, colour), bins in zip(MODELS, curves, strict=True):
+    for (name, bins), colour in zip(curves.items(), COLOURS, strict=False):
         groups = np.minimum((np.cumsum(bins[:, 2]) - bins[:, 2] / 2) * 8 // max(bins[:, 2].sum(), 1e-300), 7).astype(
             int
         )
@@ -55,7 +58,7 @@ def calibration(axes: Axes, curves: Sequence[np.ndarray]) -> None:
 
 def far_away(axes: Axes, far: Sequence[np.ndarray], share: float) -> None:
     edges = np.linspace(0, max(2 * share, *(own.max() for own in far)), 40)
-    for (name, colour), own in zip(MODELS, far, strict=True):
+    for name, colour, own in zip(MODEL_NAMES, COLOURS, far, strict=True):
         axes.hist(own, edges.tolist(), color=colour, alpha=0.65, label=name)
     axes.axvline(share, color="k", linestyle=":", linewidth=1, label="Positive share")
     axes.set(xlabel="Probability", ylabel="Far-away rows")
@@ -87,7 +90,7 @@ def critical_difference(axes: Axes, ranks: dict[str, Any]) -> None:
     """A bar joins methods whose mean ranks differ by less than the critical difference."""
     names = sorted(ranks["mean_ranks"], key=ranks["mean_ranks"].get)
     means, count = np.array([ranks["mean_ranks"][name] for name in names]), len(names)
-    axes.plot(means, range(count), "o", color=MODELS[0][1])
+    axes.plot(means, range(count), "o", color=COLOURS[0])
     axes.hlines(range(count), 1, means, "#d5d9de", linewidth=1)
     ends = np.searchsorted(means, means + ranks["critical_difference"], side="right") - 1
     firsts = [i for i in range(count) if ends[i] > i and (i == 0 or ends[i] > ends[i - 1])]

@@ -1,13 +1,14 @@
 """`compare`: methods × folds × a grid, on one table or several."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from brood_spark.distributed.engine import Engine
 from brood_spark.errors import InputError
-from brood_spark.evaluation.metrics import measure
+from brood_spark.evaluation.metrics import Measured, measure
 from brood_spark.evaluation.splits import TEST, TRAIN, VALID, Fold, cross_validation, part_counts
 from brood_spark.evaluation.standings import standings
 from brood_spark.features.dataset import Dataset
@@ -49,7 +50,10 @@ def grid_trials(name: str, settings: Settings) -> Iterator[Trial]:
                 yield Trial(f"{learner}/{name}", own, learner=learner, choices=choices)
 
 
-def scores_of(data: Dataset, named: dict[str, Settings], trials: list[Trial], settings: Settings) -> Iterator[Report]:
+def scores_of(
+    data: Dataset, named: dict[str, Settings], trials: list[Trial], settings: Settings
+) -> Iterator[tuple[Report, Measured]]:
+    """For each learner, method and fold: what was chosen, and how it did on the test rows."""
     folds = cross_validation(data, settings)
     counts = part_counts(data, folds, (TRAIN, VALID, TEST) if settings.compare.validation else (TRAIN, TEST)).sum(
         axis=2
@@ -70,21 +74,23 @@ def scores_of(data: Dataset, named: dict[str, Settings], trials: list[Trial], se
     for record, rivals in by_fold(trials, contest=True):
         best = max((own for own in rivals if own.test), key=lambda own: own.valid.get(settings.compare.tune_by, 0))
         added = best.resampled.counts if best.resampled else {}
-        yield record | best.test | {"valid": best.valid, "choices": best.trial.choices, "rows": added}
+        assert best.test
+        yield record | {"valid": best.valid, "choices": best.trial.choices, "rows": added}, best.test
     for name, own in named.items():
         if own.method == "auto":
             for record, rivals in by_fold(
                 [replace(t, name=f"xgboost/{name}") for t in trials_for(data, own)], contest=False
             ):
-                yield record | _averaged(data, folds[record["fold"]], best_few(rivals), own)
+                chosen, tested = _averaged(data, folds[record["fold"]], best_few(rivals), own)
+                yield record | chosen, tested
 
 
-def _averaged(data: Dataset, fold: Fold, chosen: list[Outcome], settings: Settings) -> Report:
+def _averaged(data: Dataset, fold: Fold, chosen: list[Outcome], settings: Settings) -> tuple[Report, Measured]:
     model, budget = Ensemble.of(chosen), settings.train.alert_budget
     with data.rows.scope():
         tuned = measure(scored(fold.only(data.rows, VALID), model).keep(), alert_budget=budget)
         tested = measure(scored(fold.only(data.rows, TEST), model).keep(), tuned.threshold, budget)
-    return tested.metrics | {"valid": tuned.metrics, "choices": {"averaged": [own.trial.choices for own in chosen]}}
+    return {"valid": tuned.metrics, "choices": {"averaged": [own.trial.choices for own in chosen]}}, tested
 
 
 def run(engine: Engine, settings: Settings) -> Report:
@@ -97,16 +103,20 @@ def run(engine: Engine, settings: Settings) -> Report:
         check_parameters(params)
     layouts = {name: job.layout(name) for name in settings.input}
     with job.writing(*(layout.fingerprint for layout in layouts.values())):
-        scores: list[dict[str, Any]] = []
+        scores, pooled = list[Report](), defaultdict[tuple[str, str], Any](int)
         for name, layout in layouts.items():
             log.info("Comparing on %s", shown := without_secrets(name))
             with job.timings.step("trials"), engine.scope():
-                scores += (
-                    {"input": shown} | own for own in scores_of(binary_dataset(layout), named, trials, job.settings)
-                )
+                for record, tested in scores_of(binary_dataset(layout), named, trials, job.settings):
+                    scores.append({"input": shown} | record | tested.metrics)
+                    pooled[record["learner"], record["method"]] += tested.bins
         tables = {
             without_secrets(name): own.facts | {"rows": {"real": int(own.counts.sum())}}
             for name, own in layouts.items()
         }
-        facts = next(iter(tables.values())) if len(tables) == 1 else {"inputs": tables}
-        return job.publish(facts | standings(scores, settings.compare) | {"scores": scores}, Evidence())
+        facts, curves = standings(scores, settings.compare), {}
+        if len(tables) == 1:
+            learner, method = facts["verdict"]["learner"], facts["verdict"]["method"]
+            curves = {name: pooled[learner, name] for name in (method, "none")}
+        facts |= tables[shown] if len(tables) == 1 else {"inputs": tables}
+        return job.publish(facts | {"scores": scores}, Evidence(curves=curves))

@@ -19,7 +19,7 @@ from brood_spark.model.model import Model
 from brood_spark.model.search import best_few, trials_for
 from brood_spark.model.trials import Ensemble, Outcome, run_trials
 from brood_spark.progress import Timings
-from brood_spark.report import Evidence
+from brood_spark.report import MODEL_NAMES, Evidence
 from brood_spark.sampling.table import Table
 from brood_spark.settings import Settings
 from brood_spark.workflows.job import Job, Report
@@ -92,7 +92,7 @@ def fit(layout: Layout, timings: Timings) -> Training:
 
 def _evaluate(
     data: Dataset, fold: Fold, models: tuple[Ensemble, Ensemble], settings: Settings
-) -> tuple[Report, list[Any]]:
+) -> tuple[Report, dict[str, np.ndarray]]:
     def both(part: int) -> Any:
         return (
             fold.only(data.rows, part)
@@ -101,13 +101,13 @@ def _evaluate(
         )
 
     valid, test, budget = both(VALID), both(TEST), settings.train.alert_budget
-    facts, curves = dict[str, Any](), []
+    facts, curves = dict[str, Any](), {}
     for i, name in enumerate(("metrics", "baseline")):
         tuned = measure(valid.map(lambda pair, i=i: pair[i]), alert_budget=budget)
         tested = measure(test.map(lambda pair, i=i: pair[i]), tuned.threshold, budget)
         facts[name] = {"test": tested.metrics, "valid": tuned.metrics}
         facts.setdefault("threshold", tuned.threshold)
-        curves.append(tested.bins)
+        curves[MODEL_NAMES[i]] = tested.bins
     gain = facts["metrics"]["test"]["ap"] - facts["baseline"]["test"]["ap"]
     return facts | {"verdict": asdict(paired_bootstrap(test, gain, settings.seed))}, curves
 
