@@ -173,6 +173,12 @@ def test_partitions_keep_their_leading_zeros(engine, tmp_path, kind):
     assert rows_of(loaded(engine, folder, where="zip = 7", **{"features.numeric": ["zip"]})) == [("a", 1, 7, "n e", 5)]
 
 
+def test_integers_at_the_edge_of_64_bits_and_ones_own_missing_words(engine, tmp_path):
+    text = f"fits,over,x,label\n{2**63 - 1},{2**63},-999,a\n-{10**17},1,-NaN,b\nN/A,2,+1E2,b\n"
+    found = rows_of(loaded(engine, tmp_path / "a.csv", text, **{"csv.missing": ["-999"]}))
+    assert found == [(2**63 - 1, str(2**63), None, "a"), (-(10**17), "1", None, "b"), (None, "2", 100.0, "b")]
+
+
 def test_a_folder_named_by_a_time(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame_of(*blobs(200)).to_csv("a.csv", index=False)

@@ -1,7 +1,6 @@
 """Reads CSV and its kin as text, and lets no row go missing or be misread on the way."""
 
 import contextlib
-import re
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
@@ -63,24 +62,32 @@ def read_delimited(
     rows = _checked(engine, raw, cells, shape, settings)
     rows = rows.drop(*cells[len(names) :]).toDF(*names, *partitions)
     frame, hints = typed(rows, names, settings.csv, expected, shape.delimiter)
-    return frame, hints | {own: "unnamed column" for own, name in zip(names, shape.names, strict=True) if not name}
+    return engine.cache(frame), hints | {
+        own: "unnamed column" for own, name in zip(names, shape.names, strict=True) if not name
+    }
 
 
 def _checked(engine: Engine, raw: DataFrame, cells: list[str], shape: Shape, settings: Settings) -> DataFrame:
     """The data rows, cached, so that Spark parses every cell once and cannot prune a fault away."""
     tidy = [f"nullif(replace(btrim({c}, ' \\t\\r\\n\u00a0\ufeff'), '\\r\\n', '\\n'), '') AS {c}" for c in cells]
     others = [f.col(f"`{name.replace('`', '``')}`") for name in raw.columns if name not in cells]
-    line = f.rtrim(f.concat_ws(JOINT, *(f.coalesce(cell, f.lit("")) for cell in cells)))
-    line = f.regexp_replace(f.regexp_replace(line, f"{JOINT}+$", ""), re.escape(shape.quote), "")
+    # The row without its trailing empty cells and its quotes.
+    values = ", ".join(f"coalesce({cell}, '')" for cell in cells)
+    line = f.replace(f.expr(f"trim(TRAILING '{JOINT}' FROM concat_ws('{JOINT}', {values}))"), f.lit(shape.quote))
 
     def spelt(row: list[str]) -> str:
         return JOINT.join(trimmed(row[: shape.width])).replace(shape.quote, "")
 
-    header = line == spelt(shape.header) if shape.header else f.lit(False)
-    rows = raw.select(*map(f.expr, tidy), *others, f.input_file_name().alias("_file"))
+    rows = raw.select(*map(f.expr, tidy), *others, f.input_file_name().alias("_file")).withColumn("_line", line)
+    joined = f.col("_line")
+    header = joined == spelt(shape.header) if shape.header else f.lit(False)
     # A cached flag, because a filter over n cells gives Spark's optimiser 2ⁿ constraints once they are renamed.
-    flags = {"_header": header, "_data": ~header & ~line.isin(["", *map(spelt, shape.titles)])}
-    rows, is_header, is_data = engine.cache(rows.withColumns(flags)), f.col("_header"), f.col("_data")
+    flags = {
+        "_header": header,
+        "_data": ~header & ~joined.isin(["", *map(spelt, shape.titles)]),
+        "_undecoded": joined.contains("\ufffd"),
+    }
+    rows, is_header, is_data = engine.cache(rows.withColumns(flags).drop("_line")), f.col("_header"), f.col("_data")
     spare = f.coalesce(f.lit(None), *cells[len(shape.names) :]).isNotNull()
     # A quote that never closes swallows the rows after it into one cell.
     separators = f"([^\\n{shape.delimiter}]*[{shape.delimiter}]){{{max(len(shape.names) - 1, 1)},}}[^\\n]*"
@@ -92,7 +99,7 @@ def _checked(engine: Engine, raw: DataFrame, cells: list[str], shape: Shape, set
         return f.min(f.when(fault, f.substring(f.translate(text, JOINT, shape.delimiter), 1, 120)))
 
     checks = [
-        example(line.contains("\ufffd")),
+        example(f.col("_undecoded")),
         example(is_data & (f.col("_ragged").isNotNull() | spare), f.coalesce("_ragged", line)),
         example(swallowed),
         f.count_if(is_header),

@@ -8,28 +8,9 @@ from pyspark.sql import functions as f
 
 from brood_spark.distributed.columns import by_position
 from brood_spark.errors import InputError
+from brood_spark.io.cell_kinds import Seen, cell_kinds, missing_words
 from brood_spark.settings import Csv, Settings, limits
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "?")
-_POWER = r"(e[+-]?\d+)?"
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-KINDS = {  # a lower-case cell is of the first kind that it matches
-    "whole": r"[+-]?(0|[1-9]\d{0,14})",
-    "dot_or_thousands": r"[+-]?[1-9]\d{0,2}\.\d{3}",
-    "dot": rf"[+-]?(\d+\.\d*|\.\d+){_POWER}",
-    "long": r"[+-]?[1-9]\d+",
-    "code": r"0\d+",
-    "comma_or_thousands": r"[+-]?[1-9]\d{0,2},\d{3}",
-    "comma": rf"[+-]?\d*,\d+{_POWER}",
-    "power": r"[+-]?(\d+e[+-]?\d+|inf|infinity)",
-    "grouped_dot": r"[+-]?\d{1,3}(,\d{2,3})*,\d{3}(\.\d*)?",
-    "grouped_comma": r"[+-]?\d{1,3}((\.\d{3}){1,2}|(\.\d{3})+,\d*)",
-    "boolean": "true|false",
-    "date": r"(\d{1,4}[-/.](\d{1,2}|[a-z]{3})[-/.]\d{1,4}|\d{4}-\d\d)([ t]\d{1,2}:\d\d.*)?"
-    rf"|(\d\d? {_MONTH}|{_MONTH} \d\d?),? \d{{4}}.*"
-    r"|\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?",
-    "dressed": r"[-+−(]?\p{Sc}?\h?[-+−]?(\d{1,3}([\h'’.,]\d{3})+|\d+)([.,]\d+)?\h?[%\p{Sc}]?[-)]?",
-}
 NUMBERS = {
     "whole",
     "dot_or_thousands",
@@ -63,34 +44,10 @@ class Expected:
         )
 
 
-@dataclass(frozen=True)
-class _Seen:
-    count: int
-    low: str
-    high: str
-    fits: bool  # all are 64-bit integers
-
-
 def _cell(column: Column, settings: Csv) -> Column:
     """Lower case; null for a missing value."""
     text = f.lower(f.trim(column))
-    return f.when(~text.isin([*MISSING, *(word.lower() for word in settings.missing)]), text)
-
-
-def _survey(frame: DataFrame, columns: list[str], settings: Csv) -> dict[str, dict[str, _Seen]]:
-    cells = frame.select(f.posexplode(f.array(*columns)).alias("place", "text"))
-    cells = cells.withColumn("cell", _cell(f.col("text"), settings)).where("cell IS NOT NULL")
-    kind = f.coalesce(
-        *(f.when(f.col("cell").rlike(f"^({rule})$"), name) for name, rule in KINDS.items()), f.lit("word")
-    )
-    facts = map(
-        f.expr,
-        ("count(*)", "min(text)", "max(text)", "bool_and(kind != 'long' OR try_cast(cell AS bigint) IS NOT NULL)"),
-    )
-    seen: dict[str, dict[str, _Seen]] = {column: {} for column in columns}
-    for place, name, *rest in cells.withColumn("kind", kind).groupBy("place", "kind").agg(*facts).collect():
-        seen[columns[place]][name] = _Seen(*rest)
-    return seen
+    return f.when(~text.isin(missing_words(settings)), text)
 
 
 def typed(
@@ -99,22 +56,23 @@ def typed(
     """Types the columns `names`. Also returns those that hold dates."""
     plain, at = by_position(frame), {name: f"c{i}" for i, name in enumerate(frame.columns)}
     names = [name for name in names if name not in expected.text]
-    seen = _survey(plain, [at[name] for name in names], settings) if names else {}
+    seen = cell_kinds(plain, [at[name] for name in names], settings) if names else {}
     numeric = [kinds for kinds in seen.values() if kinds.keys() <= NUMBERS]
     marks = {mark for mark, proof in SHOWS.items() if any(proof & kinds.keys() for kinds in numeric)}
     columns, hints = {name: f.col(own) for name, own in at.items()}, {}
     for name in names:
-        kinds, cell = seen[at[name]], _cell(columns[name], settings)
+        kinds, text = seen[at[name]], columns[name]
         lenient = name not in expected.numbers and (expected.lenient is None or name in expected.lenient)
         try:
             if kinds.keys() == {"boolean"} and name not in expected.numbers:
-                columns[name] = cell == "true"
+                columns[name] = _cell(text, settings) == "true"
             elif lenient and not kinds:
                 continue
             elif name == expected.label and not kinds.keys() <= NUMBERS:
-                columns[name] = _one_spelling(plain, columns[name], cell)
+                columns[name] = _one_spelling(plain, text, _cell(text, settings))
             elif _is_numeric(name, kinds, name in expected.numbers):
-                columns[name] = _number(cell, kinds, _decimal_mark(name, kinds, settings.decimal, marks, delimiter))
+                number = _number(at[name], kinds, _decimal_mark(name, kinds, settings.decimal, marks, delimiter))
+                columns[name] = f.when(_cell(text, settings).isNotNull(), number) if settings.missing else number
             elif "date" in kinds and 2 * kinds["date"].count > sum(own.count for own in kinds.values()):
                 hints[name] = "date or time"
         except InputError:
@@ -123,7 +81,7 @@ def typed(
     return plain.select(*columns.values()).toDF(*columns), hints
 
 
-def _is_numeric(name: str, kinds: dict[str, _Seen], required: bool) -> bool:
+def _is_numeric(name: str, kinds: dict[str, Seen], required: bool) -> bool:
     numbers = [own for kind, own in kinds.items() if kind in NUMBERS]
     strange = {kind: own for kind, own in kinds.items() if kind not in NUMBERS | {"code"}}
     fractions = bool(kinds.keys() & NUMBERS - {"whole", "long"})
@@ -146,7 +104,7 @@ def _is_numeric(name: str, kinds: dict[str, _Seen], required: bool) -> bool:
     return False
 
 
-def _decimal_mark(name: str, kinds: dict[str, _Seen], given: str | None, in_file: set[str], delimiter: str) -> str:
+def _decimal_mark(name: str, kinds: dict[str, Seen], given: str | None, in_file: set[str], delimiter: str) -> str:
     shown = {mark for mark, proof in SHOWS.items() if proof & kinds.keys()} | ({given} if given else set())
     if len(shown) == 1:
         return shown.pop()
@@ -162,11 +120,12 @@ def _decimal_mark(name: str, kinds: dict[str, _Seen], given: str | None, in_file
     raise InputError(f"The column {name!r} holds {examples}, so its decimal mark is ambiguous. {remedy}.")
 
 
-def _number(cell: Column, kinds: dict[str, _Seen], mark: str) -> Column:
+def _number(column: str, kinds: dict[str, Seen], mark: str) -> Column:
+    """Every cell is known to be a number or a word for missing, and those words do not cast."""
     thousands = "comma_or_thousands" if mark == "." else "dot_or_thousands"
-    digits = f.translate(cell, ",", "") if mark == "." else f.translate(cell, ",.", ".")
+    digits = f"replace({column}, ',')" if mark == "." else f"replace(replace({column}, '.'), ',', '.')"
     whole = kinds and kinds.keys() <= {"whole", "long", "code", thousands} and all(own.fits for own in kinds.values())
-    return digits.cast("bigint" if whole else "double")
+    return f.expr(f"try_cast({digits} AS bigint)" if whole else f"nanvl(try_cast({digits} AS double), NULL)")
 
 
 def _one_spelling(frame: DataFrame, column: Column, cell: Column) -> Column:
