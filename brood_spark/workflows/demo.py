@@ -37,13 +37,7 @@ def run(engine: Engine, settings: Settings) -> dict[str, Report]:
     """The reports, by their folders."""
     with tempfile.TemporaryDirectory() as folder:
         payments(seed=settings.seed).to_parquet(path := f"{folder}/payments.parquet")
-        shared = {
-            "input": f"file:{path}",
-            "label": "fraud",
-            "id": "payment_id",
-            "method": settings.method or "brood",
-            "overwrite": True,
-        }
+        shared = {"input": f"file:{path}", "label": "fraud", "id": "payment_id", "overwrite": True}
         outputs = {
             f"{settings.output or 'brood-demo'}/{name}": step
             for name, step in (("resampled", resample), ("trained", train))
