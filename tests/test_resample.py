@@ -9,6 +9,7 @@ import pytest
 from chispa import assert_df_equality
 
 import brood_spark
+from brood_spark.distributed.blocks import SparkBlocks
 from brood_spark.errors import InputError
 from brood_spark.features.describe import describe
 from brood_spark.progress import Timings
@@ -147,3 +148,18 @@ def test_the_write_reads_the_cached_samples(engine, to_spark):
     layout = describe(engine, to_spark(frame_of(*blobs())), validated({"label": "label", "method": "brood"}))
     plan = augment(layout, Timings(), cached=True).frame._jdf.queryExecution().optimizedPlan()
     assert [plan.collectLeaves().apply(i).nodeName() for i in range(2)] == ["LogicalRelation", "InMemoryRelation"]
+
+
+def test_every_shuffle_sends_the_same_bytes_again(to_spark, monkeypatch):
+    """After a lost executor, Spark 4 compares checksums."""
+    shuffled, repeats = SparkBlocks._shuffled, []
+
+    def twice(blocks, parts):
+        first, again = (blocks._packed(np.arange(parts)).collect() for _ in range(2))
+        repeats.append(first == again)
+        return shuffled(blocks, parts)
+
+    monkeypatch.setattr(SparkBlocks, "_shuffled", twice)
+    brood_spark.resample(to_spark(frame_of(*blobs(200))), "label", "smote+brood", engine={"cell_rows": 150})
+    assert len(repeats) > 1
+    assert all(repeats)

@@ -15,6 +15,7 @@ from pyspark import BarrierTaskContext, TaskContext
 from pyspark.sql import DataFrame
 
 from brood_spark.blocks import Blocks, Gang
+from brood_spark.blocks.hashing import mix
 from brood_spark.distributed.columns import unconstrained
 from brood_spark.distributed.engine import Engine
 from brood_spark.distributed.packing import SCHEMA, pack, routes_to, rows_of, unpack
@@ -153,7 +154,11 @@ class SparkBlocks(Blocks[T]):
         return SparkBlocks(self.engine, [source.then(step) for source in self.sources])
 
     def _packed(self, routes: np.ndarray, barrier: bool = False) -> DataFrame:
-        frames = (source.then(lambda items: pack(items, routes)).run(SCHEMA, barrier) for source in self.sources)
+        def packer(number: int) -> Callable[[Iterable[Any]], Iterable[Any]]:
+            # Far apart for different tasks, and the same on a retry: Spark 4 aborts a job whose shuffle changes.
+            return lambda items: pack(items, routes, int(mix(number, _task_number())[0]) >> 1)
+
+        frames = (source.then(packer(i)).run(SCHEMA, barrier) for i, source in enumerate(self.sources))
         return functools.reduce(lambda a, b: a.union(b), frames)
 
     def _stored(self, barrier: bool = False) -> DataFrame:

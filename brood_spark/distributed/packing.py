@@ -5,7 +5,6 @@ Only this run's own tasks write what is unpickled here.
 """
 
 import pickle
-import secrets
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,8 +16,8 @@ FRAME_PIECES = 512
 SCHEMA = "route int, part int, rank long, item long, pending int, piece binary"
 
 
-def pack(items: Iterable[tuple[int, int, Any]], routes: np.ndarray) -> Iterator[pd.DataFrame]:
-    """Items are (part, rank, value). An item's last piece has `pending` 0, and those before it less."""
+def pack(items: Iterable[tuple[int, int, Any]], routes: np.ndarray, first: int) -> Iterator[pd.DataFrame]:
+    """Items are (part, rank, value), numbered from `first`. An item's last piece has `pending` 0, the others less."""
     rows: list[tuple[Any, ...]] = []
 
     def flush() -> pd.DataFrame:
@@ -26,7 +25,7 @@ def pack(items: Iterable[tuple[int, int, Any]], routes: np.ndarray) -> Iterator[
         rows.clear()
         return frame
 
-    for item, (part, rank, value) in enumerate(items, secrets.randbits(62)):
+    for item, (part, rank, value) in enumerate(items, first):
         data, route = pickle.dumps(value, protocol=5), int(routes[part])
         starts = range(0, len(data), PIECE_BYTES)
         for pending, start in enumerate(starts, 1 - len(starts)):
