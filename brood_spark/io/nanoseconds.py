@@ -26,11 +26,12 @@ def with_timestamps_restored(engine: Engine, frame: DataFrame) -> DataFrame:
         return frame
     plain = by_position(frame)
     finer = plain.selectExpr(*(f"bool_or({column} % 1000 != 0)" for column in times)).collect()[0]
-    for own in (own for own, found in zip(times.values(), finer, strict=True) if found):
-        raise InputError(
-            f"The column {own.name!r} holds times finer than a microsecond, which Spark would cut. "
-            "Round them, or save the column as integers."
-        )
+    for own, found in zip(times.values(), finer, strict=True):
+        if found:
+            raise InputError(
+                f"The column {own.name!r} holds times finer than a microsecond, which Spark would cut. "
+                "Round them, or save the column as integers."
+            )
     restored = {
         column: f"timestamp_micros({column} DIV 1000)"
         if own.type.tz

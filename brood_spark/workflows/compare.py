@@ -115,8 +115,10 @@ def run(engine: Engine, settings: Settings) -> Report:
             for name, own in layouts.items()
         }
         facts, curves = standings(scores, settings.compare), {}
-        if len(tables) == 1:
+        if len(tables) > 1:
+            facts["inputs"] = tables
+        else:
+            facts |= next(iter(tables.values()))
             learner, method = facts["verdict"]["learner"], facts["verdict"]["method"]
             curves = {name: pooled[learner, name] for name in (method, "none")}
-        facts |= tables[shown] if len(tables) == 1 else {"inputs": tables}
         return job.publish(facts | {"scores": scores}, Evidence(curves=curves))
