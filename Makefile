@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = pip install --quiet --disable-pip-version-check --no-deps
 SMOKE = -k "smote or two_workers or the_augmented_table or grid_ties-kept_min_knn or title or CRLF or output_tables" \
-	tests/test_golden.py tests/test_resample.py tests/test_train.py tests/test_reader.py tests/test_publishing.py
+	tests/sampling tests/workflows tests/tables tests/publishing
 
 .PHONY: demo test lint test-slow test-cluster test-spark35 smoke-spark35 benchmark docs java
 
@@ -35,11 +35,11 @@ benchmark: .venv/extras
 	$(BIN)/python -m benchmarks $(ARGS)
 
 docs: .venv/ready
-	$(BIN)/python -m brood_spark.settings.manual > docs/settings.md
+	$(BIN)/python -m brood_spark.core.settings.manual > docs/settings.md
 	$(BIN)/python -m docs.figures
 
 java:
-	@$(PYTHON) brood_spark/java.py
+	@$(PYTHON) brood_spark/engines/java.py
 
 .venv/ready: conf/pins/spark4.txt
 .venv-spark35/ready: conf/pins/spark35.txt

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import in_memory, on_spark, papers, simulation
 from benchmarks.data import Data
-from brood_spark.compiled import thread_count
+from brood_spark.core.threads import thread_count
 
 SPEED = {**in_memory.BENCHMARKS, **on_spark.BENCHMARKS}
 QUALITY = {**papers.BENCHMARKS, **simulation.BENCHMARKS}

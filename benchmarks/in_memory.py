@@ -15,14 +15,14 @@ from threadpoolctl import threadpool_limits
 import brood_spark.sklearn as ours
 from benchmarks.data import Data
 from benchmarks.measure import header, row, timed
-from brood_spark.compiled import in_threads, slices, thread_count
+from brood_spark.core.settings import Brood
+from brood_spark.core.threads import in_threads, slices, thread_count
 from brood_spark.geometry.clearance import clear
 from brood_spark.geometry.tree import build
 from brood_spark.sampling.candidates import EPS
 from brood_spark.sampling.cells import Cells
 from brood_spark.sampling.directions import mitchell
 from brood_spark.sampling.widths import Widths, rule_of_thumb, with_knn_widths
-from brood_spark.settings import Brood
 from brood_spark.sklearn.inputs import Inputs
 
 PEER_SECONDS = 4

@@ -19,9 +19,9 @@ from scipy.spatial import cKDTree
 from benchmarks.data import Data, generated
 from benchmarks.in_memory import standardised
 from benchmarks.measure import header, peaks, row, timed
-from brood_spark.distributed.engine import Engine
-from brood_spark.distributed.session import local_properties
-from brood_spark.settings import Settings, validated
+from brood_spark.core.settings import Settings, validated
+from brood_spark.engines.spark.engine import SparkEngine as Engine
+from brood_spark.engines.spark.session import local_properties
 from brood_spark.sklearn import BROOD
 from brood_spark.workflows import resample, train, verify
 

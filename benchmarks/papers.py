@@ -7,9 +7,9 @@ import pandas as pd
 
 from benchmarks.data import Data
 from benchmarks.measure import header, row
-from brood_spark.distributed.session import engine_for
-from brood_spark.io.output import AlreadyDone
-from brood_spark.settings import load
+from brood_spark.core.settings import load
+from brood_spark.engines.spark.session import engine_for
+from brood_spark.publishing.output import AlreadyDone
 from brood_spark.workflows import compare
 
 CONF = Path(__file__).parents[1] / "conf"

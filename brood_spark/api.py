@@ -7,18 +7,19 @@ from typing import Any, TypeVar
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
-from brood_spark.distributed.engine import Engine
-from brood_spark.distributed.preflight import check_executors
+from brood_spark.core.progress import Timings, log
+from brood_spark.core.settings import Settings, validated
+from brood_spark.engines.local import LocalEngine
+from brood_spark.engines.spark.engine import SparkEngine as Engine
+from brood_spark.engines.spark.preflight import check_executors
 from brood_spark.errors import InputError
-from brood_spark.features.describe import describe
-from brood_spark.features.layout import Layout
-from brood_spark.io.output import Output
-from brood_spark.io.results import Result, stored_report
-from brood_spark.model.model import Model
-from brood_spark.model.scoring import score_pandas, score_spark
-from brood_spark.progress import Timings, log
+from brood_spark.publishing.output import Output
+from brood_spark.publishing.results import Result, stored_report
 from brood_spark.report import Evidence
-from brood_spark.settings import Settings, validated
+from brood_spark.scoring.frames import score_pandas, score_spark
+from brood_spark.scoring.model import Model
+from brood_spark.tables.describe import describe
+from brood_spark.tables.layout import Layout
 from brood_spark.workflows import resample as resampling
 from brood_spark.workflows import train as training
 from brood_spark.workflows.job import rendered, report_of, with_directions_read
@@ -91,4 +92,4 @@ def _layout(engine: Engine, df: DataFrame, settings: Settings) -> Layout:
 
 def _active_engine() -> Engine | None:
     spark = SparkSession.getActiveSession()
-    return Engine(spark) if spark else None
+    return Engine(spark) if spark else LocalEngine()

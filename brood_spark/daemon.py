@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from pyspark import daemon
 
-from brood_spark.blocks import Local, Rows
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import Settings
+from brood_spark.engines.local import Local
 from brood_spark.sampling.brood import brood
 from brood_spark.sampling.table import Table
-from brood_spark.settings import Settings
 
 
 def _quiet(worker: Callable[..., int]) -> Any:
@@ -24,8 +25,8 @@ def _quiet(worker: Callable[..., int]) -> Any:
 
 
 if __name__ == "__main__":
-    import brood_spark.distributed.blocks
-    import brood_spark.features.schema  # noqa: F401
+    import brood_spark.engines.spark.blocks
+    import brood_spark.tables.schema  # noqa: F401
 
     rows = Rows.real(np.arange(16.0).reshape(8, 2), np.arange(8) % 2, np.arange(8))
     brood(Table.of_floats(Local([rows]), (0, 1), 2), Settings())

@@ -15,11 +15,18 @@ os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["PYSPARK_PYTHON"] = sys.executable
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "spark" in item.fixturenames:
+            item.add_marker(pytest.mark.spark)
+
+
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
-    from brood_spark.distributed.session import READING, local_properties
+    from brood_spark.engines.spark.session import READING, local_properties
 
     properties = local_properties() | {
         "spark.driver.memory": "2g",
@@ -36,7 +43,7 @@ def spark(tmp_path_factory):
 
 @pytest.fixture
 def engine(spark):
-    from brood_spark.distributed.engine import Engine
+    from brood_spark.engines.spark.engine import SparkEngine as Engine
 
     own = Engine(spark)
     with own.scope():

@@ -5,8 +5,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from brood_spark.core.progress import log
 from brood_spark.errors import InputError
-from brood_spark.progress import log
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -9,7 +9,7 @@ import typer
 from brood_spark import __version__
 from brood_spark.cli.options import with_settings
 from brood_spark.cli.summary import print_summary, print_verification
-from brood_spark.settings import Settings
+from brood_spark.core.settings import Settings
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -27,11 +27,11 @@ def about(version: Annotated[bool, typer.Option("--version", help="Print the ver
 
 
 def _run(command: str, settings: Settings) -> None:
-    from brood_spark.distributed.session import engine_for
+    from brood_spark.engines.spark.session import engine_for
 
     tables = bool(settings.output_table) or any(name.startswith("table:") for name in settings.input)
     with engine_for(settings.master, tables) as engine:
-        from brood_spark.io.output import AlreadyDone
+        from brood_spark.publishing.output import AlreadyDone
 
         try:
             report = importlib.import_module(f"brood_spark.workflows.{command}").run(engine, settings)
@@ -45,7 +45,7 @@ def _run(command: str, settings: Settings) -> None:
 @with_settings(optional=("output", "method", "seed"))
 def demo(settings: Settings) -> None:
     """Resample a made-up fraud table, train on it and print the metrics. Writes to brood-demo/ by default."""
-    from brood_spark.distributed.session import engine_for
+    from brood_spark.engines.spark.session import engine_for
     from brood_spark.workflows import demo
 
     with engine_for(settings.master) as engine:
@@ -85,7 +85,7 @@ def compare(settings: Settings) -> None:
 @with_settings(optional=("master",))
 def verify(settings: Settings, folder: Annotated[str, typer.Argument(help="The --output of resample")]) -> None:
     """Recheck an output's clearance, spacing and completeness by brute force."""
-    from brood_spark.distributed.session import engine_for
+    from brood_spark.engines.spark.session import engine_for
     from brood_spark.workflows import verify
 
     with engine_for(settings.master) as engine:
@@ -102,6 +102,6 @@ def bundle(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file")] = False,
 ) -> None:
     """Build what spark-submit ships to the executors."""
-    from brood_spark.io.bundle import build
+    from brood_spark.publishing.bundle import build
 
     print(f"Wrote {path}. Pass it to spark-submit with: {build(path, overwrite)}")

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from brood_spark.core.settings import Settings, load, parse_assignment
+from brood_spark.core.settings.loading import FIELDS
 from brood_spark.errors import InputError
-from brood_spark.settings import Settings, load, parse_assignment
-from brood_spark.settings.loading import FIELDS
 
 _REPEATABLE = {"input", "exclude", "split_column", "methods"}
 

@@ -1,1 +1,1 @@
-"""Columns to a matrix and back. Roles are found on Spark; everything else applies to arrays."""
+"""Encodings, as functions of arrays."""

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from brood_spark.blocks import Blocks, Rows
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.rows import Rows
 from brood_spark.features.encoding import Encoder
 from brood_spark.features.fitting import default_encoding, fit_encoder
-from brood_spark.features.schema import Schema
 from brood_spark.sampling.table import Table
+from brood_spark.tables.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -32,4 +33,4 @@ class Dataset:
         encoder = fit_encoder(training, self.schema, encoding or default_encoding(self.schema), events)
         whole = np.vstack([self.whole, np.full((len(encoder.added), 2), np.nan)])
         rows = training.map(lambda block: encoder.encode(block, training=True))
-        return encoder, Table(rows, self.classes, encoder.active, whole)
+        return encoder, Table(rows, self.classes, encoder.active, whole, names=tuple(self.schema.numeric))

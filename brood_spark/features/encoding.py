@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from brood_spark.blocks import Rows
-from brood_spark.blocks.hashing import mix
-from brood_spark.blocks.rows import row_key
-from brood_spark.features.schema import Schema
+from brood_spark.core.hashing import mix
+from brood_spark.core.rows import Rows, row_key
+from brood_spark.tables.schema import Schema
 
 FOLDS = 5
 
@@ -46,7 +45,7 @@ class Encoder:
 
     def encode(self, rows: Rows, training: Any = False) -> Rows:
         """Real rows with the added columns. `training` is one flag, or one for each row."""
-        rows = rows.but(extra=rows.extra[:, :0])
+        rows = rows.but(marks=None, costs=None)
         if not self.added:
             return rows
         x = np.column_stack([rows.x, *(lookup.of(rows, training) for lookup in self.added)])

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from brood_spark.blocks import Blocks, Rows
-from brood_spark.blocks.ranks import add_tallies, quantiles
-from brood_spark.blocks.rows import NULL_LEVEL
-from brood_spark.blocks.survey import Survey
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.ranks import add_tallies, quantiles
+from brood_spark.core.rows import NULL_LEVEL, Rows
+from brood_spark.core.survey import Survey
 from brood_spark.errors import InputError
 from brood_spark.features.encoding import FOLDS, Encoder, Lookup, inner_fold
-from brood_spark.features.schema import Schema
+from brood_spark.tables.schema import Schema
 
 NATIVE_LEVELS = 32  # trees overfit a categorical with more, so they get its out-of-fold weights instead
 PAPER_BINS, PAPER_LEAST_IV, PAPER_COLUMNS = 20, 0.1, 30

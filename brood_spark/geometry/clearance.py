@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brood_spark.compiled import slices
+from brood_spark.core.threads import slices
 from brood_spark.geometry.simd import FAN, best_gain
 from brood_spark.geometry.traversal import locate, rotation_error, search
 from brood_spark.geometry.tree import Tree, node_maxima, rotate

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brood_spark.compiled import inlined
+from brood_spark.core.compiled import inlined
 from brood_spark.geometry.traversal import locate, search, squared_distance
 from brood_spark.geometry.tree import Tree
 

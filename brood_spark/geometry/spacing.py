@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brood_spark.compiled import inlined, kernel
+from brood_spark.core.compiled import inlined, kernel
 from brood_spark.geometry.traversal import Queries, Scratch, descend, locate, search
 from brood_spark.geometry.tree import Tree, build, fold_up, node_maxima
 

@@ -15,7 +15,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import overload
 
-from brood_spark.compiled import OPTIONS, in_threads, inlined, kernel, slices, thread_count
+from brood_spark.core.compiled import OPTIONS, inlined, kernel
+from brood_spark.core.threads import in_threads, slices, thread_count
 from brood_spark.geometry.simd import PANEL, TILE, aligned, box_gap, centre, panel_by_one, panel_by_tile
 from brood_spark.geometry.tree import Tree, lowered_norm, rotate
 

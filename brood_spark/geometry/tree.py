@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brood_spark.compiled import in_threads, inlined, kernel, slices
+from brood_spark.core.compiled import inlined, kernel
+from brood_spark.core.threads import in_threads, slices
 from brood_spark.geometry.simd import LANES, PANEL, aligned
 
 

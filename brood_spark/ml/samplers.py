@@ -10,10 +10,10 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
 from brood_spark import api
+from brood_spark.core.settings.loading import FIELDS
 from brood_spark.errors import InputError, nearest
-from brood_spark.features.roles import require
 from brood_spark.ml.vectors import through_columns
-from brood_spark.settings.loading import FIELDS
+from brood_spark.tables.roles import require
 
 S = TypeVar("S", bound=type["Sampler"])
 

@@ -7,8 +7,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as f
 from pyspark.sql.types import ArrayType
 
+from brood_spark.core.settings import limits
 from brood_spark.errors import InputError
-from brood_spark.settings import limits
 
 
 def column(name: str) -> Column:

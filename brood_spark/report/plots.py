@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from brood_spark.blocks import BROOD, OVERSAMPLED, REAL
+from brood_spark.core.rows import BROOD, OVERSAMPLED, REAL
 from brood_spark.report import MODEL_NAMES
 from brood_spark.sampling.picture import Picture
 

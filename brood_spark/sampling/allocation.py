@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brood_spark.blocks import Blocks, Rows
-from brood_spark.blocks.hashing import mix
-from brood_spark.blocks.ranks import select
-from brood_spark.blocks.rows import spread
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.hashing import mix
+from brood_spark.core.ranks import select
+from brood_spark.core.rows import Rows, spread
 
 
 def seed_weights(rows: Rows) -> np.ndarray:

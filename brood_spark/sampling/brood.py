@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from brood_spark.blocks import Blocks, Rows
-from brood_spark.blocks.rows import spread
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.progress import log, time_left
+from brood_spark.core.rows import Rows, spread
+from brood_spark.core.settings import Brood, Settings
 from brood_spark.errors import InputError
-from brood_spark.progress import log, time_left
 from brood_spark.sampling.candidates import HELD_VALUES, Kept, Queries, Rules
 from brood_spark.sampling.cells import Cell, Cells
 from brood_spark.sampling.cost import announce_cost
@@ -19,7 +20,6 @@ from brood_spark.sampling.order import Order
 from brood_spark.sampling.table import Table
 from brood_spark.sampling.waves import Waves
 from brood_spark.sampling.widths import Widths, with_knn_widths, with_sampled_widths
-from brood_spark.settings import Brood, Settings
 
 SMALLEST_WAVE = 8192  # every wave indexes every cell, so fewer queries than this save nothing
 

@@ -6,9 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from brood_spark.blocks import BROOD, Rows
-from brood_spark.blocks.rows import block_rows
-from brood_spark.compiled import slices
+from brood_spark.core.rows import BROOD, Rows, block_rows
+from brood_spark.core.threads import slices
 from brood_spark.geometry.clearance import clear
 from brood_spark.geometry.neighbours import within
 from brood_spark.geometry.spacing import Samples, blocked_by, settle

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brood_spark.blocks import Blocks, Rows
-from brood_spark.blocks.hashing import mix
-from brood_spark.blocks.rows import run_starts
-from brood_spark.blocks.survey import sample, sample_rows
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.hashing import mix
+from brood_spark.core.rows import Rows, run_starts
+from brood_spark.core.survey import sample, sample_rows
 from brood_spark.geometry.tree import Tree, build
 from brood_spark.sampling.table import Space
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from brood_spark.core.progress import duration, log
+from brood_spark.core.settings import Brood
 from brood_spark.geometry.neighbours import nearest
-from brood_spark.progress import duration, log
 from brood_spark.sampling.candidates import Rules
 from brood_spark.sampling.cells import Cell
 from brood_spark.sampling.order import Order
 from brood_spark.sampling.table import Table
-from brood_spark.settings import Brood
 
 WORTH_A_FORECAST = 100_000  # rows
 PROBES = 256

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from brood_spark.blocks.hashing import Draws, mix
+from brood_spark.core.hashing import Draws, mix
+from brood_spark.core.settings import Brood, limits
 from brood_spark.errors import InputError
-from brood_spark.settings import Brood, limits
 
 
 @functools.lru_cache(maxsize=8)

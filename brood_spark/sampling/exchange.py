@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from brood_spark.blocks import Blocks, Rows
-from brood_spark.blocks.rows import BLOCK_VALUES, run_starts
-from brood_spark.compiled import slices
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.rows import BLOCK_VALUES, Rows, run_starts
+from brood_spark.core.threads import slices
 from brood_spark.geometry.neighbours import NOBODY, nearest
 from brood_spark.sampling.cells import Cell, Cells, reached
 

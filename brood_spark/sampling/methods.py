@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from brood_spark.blocks import BROOD, Blocks, Rows
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.rows import BROOD, Rows
+from brood_spark.core.settings import Brood, Settings, split_method
 from brood_spark.sampling.brood import brood
 from brood_spark.sampling.oversample import oversample, shortfall
 from brood_spark.sampling.table import Table
-from brood_spark.settings import Brood, Settings, split_method
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,14 @@ class Resampled:
     oversampled: np.ndarray  # (classes,): the oversampler's rows
     facts: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    def training_rows(self, table: Table) -> Blocks[Rows]:
+        """The real rows that stay, and the artificial ones."""
+        return table.rows.union(self.rows) if self.rows else table.rows
+
+    def growth(self, table: Table) -> np.ndarray:
+        """(classes,): the factor by which rows added, dropped or weighted changed each class's size."""
+        return self.class_weights * (1 + self.oversampled / np.maximum(table.survey.counts, 1))
 
 
 def resample(table: Table, settings: Settings) -> Resampled:

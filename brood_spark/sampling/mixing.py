@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from brood_spark.blocks.hashing import Draws
-from brood_spark.compiled import kernel
-from brood_spark.settings import Oversample
+from brood_spark.core.compiled import kernel
+from brood_spark.core.hashing import Draws
+from brood_spark.core.settings import Oversample
 
 SMALLEST_DISTANCE = 1e-8
 

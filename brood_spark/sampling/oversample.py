@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from brood_spark.blocks import OVERSAMPLED, Blocks, Rows
-from brood_spark.blocks.hashing import Draws, mix
-from brood_spark.blocks.ranks import quantiles
-from brood_spark.blocks.rows import block_rows
-from brood_spark.blocks.survey import by_key, sample
-from brood_spark.compiled import slices
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.hashing import Draws, mix
+from brood_spark.core.ranks import quantiles
+from brood_spark.core.rows import OVERSAMPLED, Rows, block_rows
+from brood_spark.core.settings import Oversample, Settings, limits
+from brood_spark.core.survey import by_key, sample
+from brood_spark.core.threads import slices
 from brood_spark.errors import InputError
 from brood_spark.sampling import mixing
 from brood_spark.sampling.allocation import Allocation, seed_weights
@@ -21,7 +22,6 @@ from brood_spark.sampling.cells import DEFAULT_ROWS, Cells
 from brood_spark.sampling.exchange import Neighbourhood, Neighbours, ask
 from brood_spark.sampling.table import Space, Table, class_number
 from brood_spark.sampling.widths import rule_of_thumb
-from brood_spark.settings import Oversample, Settings, limits
 
 MIXTURE_ROWS = 2048
 NEIGHBOUR_VALUES = 1 << 25  # the most that a cell's neighbours hold, by default

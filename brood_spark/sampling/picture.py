@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brood_spark.blocks import Blocks, Rows
-from brood_spark.blocks.survey import by_key, sample
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.rows import Rows
+from brood_spark.core.survey import by_key, sample
 from brood_spark.geometry.tree import principal_axes
 from brood_spark.sampling.table import Table
 

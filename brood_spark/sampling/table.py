@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from brood_spark.blocks import Blocks, Rows
-from brood_spark.blocks.survey import Survey
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import limits
+from brood_spark.core.survey import Survey
 from brood_spark.errors import InputError
-from brood_spark.settings import limits
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Table:
     active: np.ndarray  # (p,): the numeric features that may join the geometry
     whole: np.ndarray  # (p, 2): the range of an integer feature's type; NaN for the others
     sampled: bool = True  # whether the survey draws its samples, which oversamplers can do without
+    names: tuple[str, ...] = ()  # of the numeric features, where they have any
 
     @staticmethod
     def of_floats(rows: Blocks[Rows], classes: Sequence[Any], p: int) -> "Table":

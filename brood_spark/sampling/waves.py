@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from brood_spark.blocks.hashing import mix, unit
+from brood_spark.core.hashing import mix, unit
 from brood_spark.sampling.candidates import HELD_VALUES, Queries, Rules
 from brood_spark.sampling.cells import Cell, Cells
 from brood_spark.sampling.order import FIRST, LAST, Order, positions

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from brood_spark.blocks import Rows
-from brood_spark.blocks.survey import sample
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import Brood
+from brood_spark.core.survey import sample
 from brood_spark.geometry.neighbours import nearest, value_sum, within
 from brood_spark.sampling.cells import Cell, Cells, gathered
 from brood_spark.sampling.exchange import Neighbours, Question, ask
 from brood_spark.sampling.table import Space
-from brood_spark.settings import Brood
 
 ZERO_WIDTH = math.sqrt(1e-5)
 TIES = 1 + 1e-9

@@ -10,13 +10,13 @@ import pyarrow as pa
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from brood_spark.blocks import Local, Rows
-from brood_spark.blocks.rows import block_rows
-from brood_spark.compiled import in_threads, slices
+from brood_spark.core.rows import Rows, block_rows
+from brood_spark.core.settings import limits
+from brood_spark.core.threads import in_threads, slices
+from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
 from brood_spark.features.dataset import Dataset
-from brood_spark.features.schema import EXACT_INTEGERS, Schema, finite, level_text
-from brood_spark.settings import limits
+from brood_spark.tables.schema import EXACT_INTEGERS, Schema, finite, level_text
 
 
 def seed_of(random_state: Any) -> int:

@@ -10,8 +10,8 @@ from imblearn.over_sampling.base import BaseOverSampler
 from imblearn.utils import check_target_type
 from sklearn.utils import check_consistent_length, column_or_1d
 
+from brood_spark.core.settings import Oversample, validated
 from brood_spark.sampling.methods import resample
-from brood_spark.settings import Oversample, validated
 from brood_spark.sklearn.inputs import Inputs, checked, seed_of, stacked
 
 _DEFAULT = Oversample()

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from brood_spark.distributed.engine import Engine
+from brood_spark.core.progress import log
+from brood_spark.core.settings import Settings, changed, split_method
+from brood_spark.engines.spark.engine import SparkEngine as Engine
 from brood_spark.errors import InputError
-from brood_spark.evaluation.metrics import Measured, measure
-from brood_spark.evaluation.splits import TEST, TRAIN, VALID, Fold, cross_validation, part_counts
-from brood_spark.evaluation.standings import standings
 from brood_spark.features.dataset import Dataset
-from brood_spark.model.boosting import check_parameters
-from brood_spark.model.search import best_few, trials_for
-from brood_spark.model.trials import Ensemble, Outcome, Trial, run_trials, scored
-from brood_spark.progress import log
+from brood_spark.learners.boosting import check_parameters
 from brood_spark.report import Evidence
-from brood_spark.settings import Settings, changed, split_method
+from brood_spark.selection.metrics import Measured, measure
+from brood_spark.selection.search import best_few, trials_for
+from brood_spark.selection.splits import TEST, TRAIN, VALID, Fold, cross_validation, part_counts
+from brood_spark.selection.standings import standings
+from brood_spark.selection.trials import Ensemble, Outcome, Trial, run_trials, scored
 from brood_spark.workflows.job import Job, Report, without_secrets
 from brood_spark.workflows.train import binary_dataset, checked
 

@@ -5,8 +5,8 @@ import tempfile
 import numpy as np
 import pandas as pd
 
-from brood_spark.distributed.engine import Engine
-from brood_spark.settings import Settings, changed
+from brood_spark.core.settings import Settings, changed
+from brood_spark.engines.spark.engine import SparkEngine as Engine
 from brood_spark.workflows import resample, train
 from brood_spark.workflows.job import Report
 

@@ -13,20 +13,20 @@ import numpy as np
 import pyspark
 
 from brood_spark import __version__
-from brood_spark.distributed.engine import Engine
-from brood_spark.distributed.preflight import check_executors, versions
+from brood_spark.core.progress import Timings, log
+from brood_spark.core.settings import Mlflow, Settings, changed
+from brood_spark.engines.spark.engine import SparkEngine as Engine
+from brood_spark.engines.spark.preflight import check_executors, versions
 from brood_spark.errors import InputError
-from brood_spark.features.describe import describe
-from brood_spark.features.layout import Layout
-from brood_spark.features.profile import digest
-from brood_spark.io import reader, tracking
-from brood_spark.io.files import locate
-from brood_spark.io.output import Output
-from brood_spark.io.results import PRODUCT
-from brood_spark.io.text_types import Expected
-from brood_spark.progress import Timings, log
+from brood_spark.publishing import tracking
+from brood_spark.publishing.output import Output
+from brood_spark.publishing.results import PRODUCT
 from brood_spark.report import Evidence
-from brood_spark.settings import Mlflow, Settings, changed
+from brood_spark.tables import reader
+from brood_spark.tables.describe import describe
+from brood_spark.tables.layout import Layout
+from brood_spark.tables.profile import digest
+from brood_spark.tables.text_types import Expected
 
 Report = dict[str, Any]
 _SECRET = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?i:(?<=password=)|(?<=token=)|(?<=secret=)|(?<=key=)|(?<=sig=))[^&;\s]+")
@@ -36,7 +36,7 @@ def with_directions_read(engine: Engine, settings: Settings) -> Settings:
     """The vectors in place of their path: tasks need them, and the fingerprint must see them."""
     if not isinstance(path := settings.brood.directions, str):
         return settings
-    files, uri = locate(engine, path)
+    files, uri = engine.locate(path)
     try:
         vectors = np.load(io.BytesIO(files.read(uri)))
     except (OSError, ValueError, EOFError) as error:

@@ -4,15 +4,15 @@ import hashlib
 
 from pyspark.sql import functions
 
-from brood_spark.distributed.columns import by_position
-from brood_spark.distributed.engine import Engine
+from brood_spark.core.settings import Settings
+from brood_spark.engines.spark.columns import by_position
+from brood_spark.engines.spark.engine import SparkEngine as Engine
 from brood_spark.errors import InputError
-from brood_spark.features.profile import digest, fingerprint_sql
-from brood_spark.io.results import Result
-from brood_spark.io.text_types import Expected
-from brood_spark.model.scoring import score_spark
+from brood_spark.publishing.results import Result
 from brood_spark.report import Evidence
-from brood_spark.settings import Settings
+from brood_spark.scoring.frames import score_spark
+from brood_spark.tables.profile import digest, fingerprint_sql
+from brood_spark.tables.text_types import Expected
 from brood_spark.workflows.job import Job, Report
 
 
@@ -37,7 +37,8 @@ def run(engine: Engine, settings: Settings) -> Report:
     with job.writing(digest(frame.dtypes, rows, int(content)), *model_hashes):
         with job.timings.step("score"):
             scored = engine.cache(scored)
-            job.output.stage_data(scored.drop("prediction outside"))
+            with job.output.staging_data() as folder:
+                scored.drop("prediction outside").write.parquet(folder)
             flags = (
                 by_position(scored)
                 .select(*(f"c{len(frame.columns) + i}" for i in range(3)))

@@ -4,19 +4,20 @@ from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame
 
-from brood_spark.blocks import Blocks, Rows
-from brood_spark.distributed.engine import Engine
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.progress import Timings
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import Settings
+from brood_spark.engines.spark.engine import SparkEngine as Engine
 from brood_spark.errors import InputError
-from brood_spark.evaluation.splits import PARTS, TRAIN, one_split, part_counts
-from brood_spark.features.augmented import Augmented
-from brood_spark.features.layout import Layout
-from brood_spark.features.roles import refuse_clashes
-from brood_spark.progress import Timings
 from brood_spark.report import Evidence
 from brood_spark.sampling.methods import Targets, resample
 from brood_spark.sampling.picture import picture_of
 from brood_spark.sampling.table import Table
-from brood_spark.settings import Settings
+from brood_spark.selection.splits import PARTS, TRAIN, one_split, part_counts
+from brood_spark.tables.augmented import Augmented
+from brood_spark.tables.layout import Layout
+from brood_spark.tables.roles import refuse_clashes
 from brood_spark.workflows.job import Job, Report
 
 
@@ -78,7 +79,7 @@ def run(engine: Engine, settings: Settings) -> Report:
     layout = job.layout(settings.input[0])
     with job.writing(layout.fingerprint):
         result = augment(layout, job.timings, cached=True)
-        with job.timings.step("write"):
-            job.output.stage_data(result.frame)
+        with job.timings.step("write"), job.output.staging_data() as folder:
+            result.frame.write.parquet(folder)
         picture = picture_of(result.table, result.artificial)
         return job.publish(result.facts, Evidence(picture=picture, classes=layout.classes))

@@ -5,23 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from brood_spark.distributed.engine import Engine
-from brood_spark.distributed.preflight import with_workers_checked
+from brood_spark.core.progress import Timings
+from brood_spark.core.settings import Settings
+from brood_spark.engines.spark.engine import SparkEngine as Engine
+from brood_spark.engines.spark.preflight import with_workers_checked
 from brood_spark.errors import InputError
-from brood_spark.evaluation.metrics import Scored, measure
-from brood_spark.evaluation.splits import PARTS, TEST, TRAIN, VALID, Fold, one_split, overlap, part_counts
-from brood_spark.evaluation.verdict import paired_bootstrap
 from brood_spark.features.dataset import Dataset
-from brood_spark.features.layout import Layout
-from brood_spark.model.boosting import check_parameters
-from brood_spark.model.insight import far_rows, importance
-from brood_spark.model.model import Model
-from brood_spark.model.search import best_few, trials_for
-from brood_spark.model.trials import Ensemble, Outcome, run_trials
-from brood_spark.progress import Timings
+from brood_spark.learners.boosting import check_parameters
 from brood_spark.report import MODEL_NAMES, Evidence
 from brood_spark.sampling.table import Table
-from brood_spark.settings import Settings
+from brood_spark.scoring.model import Model
+from brood_spark.selection.insight import far_rows, importance
+from brood_spark.selection.metrics import Scored, measure
+from brood_spark.selection.search import best_few, trials_for
+from brood_spark.selection.splits import PARTS, TEST, TRAIN, VALID, Fold, one_split, overlap, part_counts
+from brood_spark.selection.trials import Ensemble, Outcome, run_trials
+from brood_spark.selection.verdict import paired_bootstrap
+from brood_spark.tables.layout import Layout
 from brood_spark.workflows.job import Job, Report
 from brood_spark.workflows.resample import refuse_several_splits
 

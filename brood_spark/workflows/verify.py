@@ -6,19 +6,19 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql.functions import expr
 
-from brood_spark.blocks import Blocks, Rows
-from brood_spark.blocks.rows import block_rows
-from brood_spark.distributed.blocks import SparkBlocks
-from brood_spark.distributed.engine import Engine
-from brood_spark.distributed.preflight import check_executors
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.rows import Rows, block_rows
+from brood_spark.core.settings import Settings, changed, validated
+from brood_spark.engines.files import shown, unglobbed
+from brood_spark.engines.spark.blocks import SparkBlocks
+from brood_spark.engines.spark.engine import SparkEngine as Engine
+from brood_spark.engines.spark.preflight import check_executors
 from brood_spark.errors import InputError
-from brood_spark.evaluation.audit import Audit, audit
-from brood_spark.features.layout import Columns, RowReader
-from brood_spark.features.schema import Schema
-from brood_spark.io.files import shown, unglobbed
-from brood_spark.io.results import Result, stored_report
+from brood_spark.publishing.results import Result, stored_report
+from brood_spark.sampling.audit import Audit, audit
 from brood_spark.sampling.table import Table
-from brood_spark.settings import Settings, changed, validated
+from brood_spark.tables.layout import Columns, RowReader
+from brood_spark.tables.schema import Schema
 from brood_spark.workflows.job import Report
 
 

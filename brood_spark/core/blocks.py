@@ -1,0 +1,66 @@
+"""The few operations that the algorithms ask of an engine.
+
+Every algorithm is written once against `Blocks`. `Local` runs it in memory, and `SparkBlocks` on a cluster.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+
+
+@dataclass(frozen=True)
+class Gang:
+    """One of the tasks that run at the same time."""
+
+    rank: int = 0
+    size: int = 1
+    host: str = ""  # of rank 0
+    all_gather: Callable[[str], list[str]] = lambda message: [message]
+
+
+class Blocks(ABC, Generic[T]):
+    """An unordered collection. Functions must be pure: an engine may run them again, or anywhere."""
+
+    slots = 1  # how many tasks run at once
+    cell_values: int | None = None  # the default size of a spatial cell; None is one cell
+
+    @abstractmethod
+    def flat_map(self, function: Callable[[T], Iterable[U]]) -> "Blocks[U]": ...
+
+    @abstractmethod
+    def shuffle(
+        self: "Blocks[tuple[int, int, V]]", parts: int, function: Callable[[int, Iterator[V]], Iterable[U]]
+    ) -> "Blocks[U]":
+        """Items are (part, rank, value). Calls function(part, its values by rank) for each part with any."""
+
+    @abstractmethod
+    def together(
+        self: "Blocks[tuple[int, int, V]]", parts: int, function: Callable[[Gang, Iterator[V]], Iterable[U]]
+    ) -> list[U]:
+        """As `shuffle`, but all parts run at once and can talk to each other."""
+
+    @abstractmethod
+    def union(self, other: "Blocks[T]") -> "Blocks[T]": ...
+
+    @abstractmethod
+    def collect(self) -> list[T]: ...
+
+    def map(self, function: Callable[[T], U]) -> "Blocks[U]":
+        return self.flat_map(lambda item: (function(item),))
+
+    @abstractmethod
+    def reduce(self, merge: Callable[[T, T], T]) -> T:
+        """Merges at least one item, in any order."""
+
+    def keep(self) -> "Blocks[T]":
+        """Caches the items until the enclosing `scope` ends. They can be recomputed after that."""
+        return self
+
+    def scope(self) -> AbstractContextManager[Any]:
+        return nullcontext()

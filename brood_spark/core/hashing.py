@@ -1,0 +1,58 @@
+"""64-bit hashes of rows, and the counter-based random numbers that are keyed by them."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+STEP, _FIRST, _SECOND = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+
+
+def scramble(state: Any) -> Any:
+    """SplitMix64's output function, on a uint64 or an array of them."""
+    state = (state ^ (state >> np.uint64(30))) * _FIRST
+    state = (state ^ (state >> np.uint64(27))) * _SECOND
+    return state ^ (state >> np.uint64(31))
+
+
+def mix(*parts: Any) -> np.ndarray:
+    """A hash (int64) of integers or arrays of them, which broadcast."""
+    state = np.zeros(1, np.uint64)
+    for part in parts:
+        state = scramble((state ^ np.asarray(part, np.int64).view(np.uint64)) + STEP)
+    return state.view(np.int64)
+
+
+def hash_values(values: np.ndarray, start: Any = 0) -> np.ndarray:
+    """A hash of each row of float64 values (n, p), from `start` (n,). NaN is null, and -0.0 is 0.0."""
+    from brood_spark.core.hash_kernels import absorb  # scoring imports this module, and must not load numba
+
+    hashes = np.full(len(values), start, np.int64)
+    absorb(np.ascontiguousarray(values, np.float64).view(np.uint64), hashes.view(np.uint64))
+    return hashes
+
+
+def unit(hashes: np.ndarray) -> np.ndarray:
+    """Hashes as floats strictly between 0 and 1."""
+    return ((hashes.view(np.uint64) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+class Draws:
+    """One random stream for each id. A number depends on the id and its place in the stream alone."""
+
+    def __init__(self, ids: np.ndarray) -> None:
+        self.ids, self.drawn = ids, 0
+
+    def uniform(self, count: int) -> np.ndarray:
+        """(ids, count)."""
+        self.drawn += count
+        return unit(mix(self.ids[:, None], np.arange(self.drawn - count, self.drawn)))
+
+    def normal(self, count: int) -> np.ndarray:
+        return special.ndtri(self.uniform(count))
+
+    def dirichlet(self, shapes: np.ndarray) -> np.ndarray:
+        """In logarithms, with Gamma(a) = Gamma(a + 1)·U^(1/a), so that small shapes do not underflow."""
+        count = shapes.shape[1]
+        logs = np.log(special.gammaincinv(shapes + 1, self.uniform(count)))
+        return special.softmax(logs + np.log(self.uniform(count)) / shapes, axis=1)

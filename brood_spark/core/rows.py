@@ -1,0 +1,129 @@
+"""A block of rows as arrays."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from brood_spark.core.hashing import hash_values, mix
+
+REAL, OVERSAMPLED, BROOD = 0, 1, 2
+NULL_LEVEL, UNSEEN_LEVEL = 0, -1
+BLOCK_VALUES = 1 << 21
+
+
+def block_rows(width: int) -> int:
+    return max(1, min(1 << 16, BLOCK_VALUES // max(width, 1)))
+
+
+def row_key(x: np.ndarray, label: np.ndarray, hashed: np.ndarray | None = None) -> np.ndarray:
+    """The hash of the numeric features, their null mask and the class. `hashed` is x's hash, if at hand."""
+    return mix(hash_values(x) if hashed is None else hashed, label)
+
+
+@dataclass(frozen=True)
+class Rows:
+    x: np.ndarray  # (n, p): numeric features in their own units; NaN is missing
+    levels: np.ndarray  # (n, c), int32: categorical features, as places in their dictionaries
+    label: np.ndarray  # int32: the class's place in sort order; -1 is null
+    key: np.ndarray  # the row key
+    content: np.ndarray  # a hash of the real row's features alone, which artificial rows inherit
+    parent: np.ndarray  # the key of the real row that this is, or came from
+    source: np.ndarray  # finds that row in the caller's table
+    origin: np.ndarray  # int8: REAL, OVERSAMPLED or BROOD
+    score: np.ndarray  # brood.score_column; NaN without one
+    copies: np.ndarray  # how many equal rows this one stands for
+    extra: np.ndarray  # (n, ·): what a step attaches, such as seed weights or widths
+    weight: np.ndarray | None = None  # --weight; an artificial row takes its parent's
+    marks: np.ndarray | None = None  # (n, ·): what a split reads; encoding drops them
+    costs: np.ndarray | None = None  # (n, 2): of a miss and of an alert; encoding drops them
+
+    @staticmethod
+    def real(
+        x: np.ndarray,
+        label: np.ndarray,
+        source: np.ndarray,
+        levels: np.ndarray | None = None,
+        level_hash: Any = 0,
+    ) -> "Rows":
+        """`level_hash` (n,) stands for the categoricals' text in the hash of the content."""
+        n, hashed = len(x), hash_values(x)
+        key = row_key(x, label, hashed)
+        return Rows(
+            x,
+            np.empty((n, 0), np.int32) if levels is None else levels,
+            label.astype(np.int32),
+            key,
+            mix(level_hash, hashed),
+            key,
+            source,
+            np.zeros(n, np.int8),
+            np.full(n, np.nan),
+            np.ones(n, np.int64),
+            np.empty((n, 0)),
+        )
+
+    @staticmethod
+    def concat(blocks: Iterable["Rows"]) -> "Rows":
+        blocks = list(blocks)
+        if len(blocks) == 1:
+            return blocks[0]
+        names = blocks[0]._arrays()
+        return Rows(**{name: np.concatenate([getattr(rows, name) for rows in blocks]) for name in names})
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in vars(self).items() if array is not None}
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def __getitem__(self, which: Any) -> "Rows":
+        if isinstance(which, slice):
+            return Rows(**{name: array[which] for name, array in self._arrays().items()})
+        which = np.flatnonzero(which) if which.dtype == bool else which
+        return Rows(**{name: array.take(which, axis=0) for name, array in self._arrays().items()})
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    def but(self, **changes: np.ndarray | None) -> "Rows":
+        return replace(self, **changes)  # type: ignore[arg-type]
+
+    def children(self, parents: np.ndarray, origin: int, x: np.ndarray, **changes: np.ndarray) -> "Rows":
+        """Artificial rows that inherit all else from the rows numbered `parents`."""
+        n, bare = len(parents), self.but(x=self.x[:, :0], extra=self.extra[:, :0])
+        rows = bare[parents].but(x=x, origin=np.full(n, origin, np.int8), copies=np.ones(n, np.int64), **changes)
+        return rows.but(key=row_key(x, rows.label))
+
+    def identity(self) -> np.ndarray:
+        """Tells apart rows with one key that differ in a categorical, a score, a weight or their parent."""
+        weight = [] if self.weight is None else [self.weight]
+        return hash_values(np.column_stack([self.score, self.levels, *weight]), mix(self.key, self.content))
+
+    def collapsed(self) -> "Rows":
+        """Equal rows as one, with the lowest source; sorted by key, then identity."""
+        order = np.argsort(self.key)
+        if np.diff(self.key[order]).all():
+            return self[order]
+        identity = self.identity()
+        order = np.lexsort((identity, self.key))
+        starts = np.flatnonzero(run_starts(self.key[order]) | run_starts(identity[order]))
+        return self[order[starts]].but(
+            copies=np.add.reduceat(self.copies[order], starts),
+            source=np.minimum.reduceat(self.source[order], starts),
+        )
+
+
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """Where a value differs from the one before it, along the last axis."""
+    starts = np.ones(values.shape, bool)
+    starts[..., 1:] = values[..., 1:] != values[..., :-1]
+    return starts
+
+
+def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Repeats each position by its count. Returns the positions and the repeats' numbers, from 0."""
+    positions = np.repeat(np.arange(len(counts)), counts)
+    return positions, np.arange(len(positions)) - (np.cumsum(counts) - counts)[positions]

@@ -1,0 +1,121 @@
+"""The settings. They are plain dataclasses, so executors read them without pydantic."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from brood_spark.core.settings.fields import Label, Names, setting
+from brood_spark.core.settings.samplers import Brood, Oversample, Undersample
+
+
+@dataclass(frozen=True)
+class Guard:
+    enabled: bool = setting(True, "Fit the guard, which tells how unlike the training rows a row is")
+    rate: float = setting(0.005, "The share of ordinary rows that count as novel", gt=0, lt=1)
+    prudence: Literal["floor", "both", "off"] | None = setting(
+        None, "What a novel row's probability becomes. Unset: `floor`, or `off` under monotone constraints"
+    )
+    c: float = setting(1.0, "That floor, as a multiple of the positive share", ge=0)
+
+
+@dataclass(frozen=True)
+class Features:
+    encoding: Literal["native", "woe", "paper"] | None = setting(
+        None, "How categoricals are used. Unset: `native`, or `woe` without a numeric feature; `auto` tries all"
+    )
+    categorical: Names = setting((), "Columns that are categorical features whatever they look like")
+    numeric: Names = setting((), "Numeric columns that are features though they look like row numbers")
+
+
+@dataclass(frozen=True)
+class Split:
+    valid: float = setting(0.2, "The share of validation rows", gt=0, lt=1)
+    test: float = setting(0.2, "The share of test rows", gt=0, lt=1)
+    gap: float = setting(0.0, "With `time`: days (or the column's units) left out before each cut", ge=0)
+
+
+@dataclass(frozen=True)
+class Train:
+    trials: int = setting(36, "`auto`: the most models that are tried", ge=1, le=1000)
+    alert_budget: float | None = setting(
+        None, "Set the threshold to flag at most this share of rows. Unset: the best F1", gt=0, le=1
+    )
+    calibrate: bool = setting(True, "Correct the probabilities that oversampling or weights distort")
+
+
+@dataclass(frozen=True)
+class Compare:
+    learners: tuple[Literal["xgboost", "logistic", "knn"], ...] = setting(("xgboost",), "The classifiers")
+    folds: int = setting(4, "Folds, without a split column. Each tests one part and tunes on the next", ge=3)
+    repeats: int = setting(1, "How often the folds are drawn anew", ge=1, le=100)
+    validation: bool = setting(True, "Off: train on the validation part too, tune nothing, cut at 0.5")
+    tune_by: Literal["ap", "roc_auc", "dcg"] = setting("ap", "The validation metric that picks from the grid")
+    rank_by: Literal["ap", "roc_auc", "dcg", "f1", "mcc"] = setting("ap", "The test metric that is ranked")
+    grid: dict[str, list[Any]] = setting({}, 'Values to try, by setting: `"brood.c_ood_1" = [1, 5]`')
+    variants: dict[str, dict[str, Any]] = setting({}, "Named groups of settings, to list in `methods`")
+    l2: float = setting(1.0, "The L2 penalty of logistic regression", ge=0)
+    neighbours: int = setting(5, "The k of the k-nearest-neighbours classifier", ge=1)
+
+
+@dataclass(frozen=True)
+class Csv:
+    encoding: str | None = setting(None, "Such as `windows-1252` or `UTF-16`. Unset: UTF-8")
+    delimiter: str | None = setting(None, "Unset: recognised")
+    header: bool | None = setting(None, "False names the columns c1, c2, …; true trusts the first line")
+    decimal: Literal[".", ","] | None = setting(None, "The decimal mark. Unset: recognised where it is clear")
+    missing: Names = setting((), "More words that mean a missing number")
+
+
+@dataclass(frozen=True)
+class Engine:
+    cell_rows: int | None = setting(
+        None, "The most distinct rows in a cell. Unset: 8 million values, at most 250,000 rows", ge=2
+    )
+    workers: int | None = setting(None, "XGBoost workers. Unset: one per 40,000 rows, within the slots", ge=1)
+    task_values: int = setting(4_000_000, "Trials run as parallel tasks on tables of up to this many values", ge=0)
+
+
+@dataclass(frozen=True)
+class Verify:
+    queries: int = setting(200, "How many queries are rechecked by brute force", ge=1, le=100_000)
+
+
+@dataclass(frozen=True)
+class Mlflow:
+    tracking_uri: str | None = setting(None, "Log the run there. Unset: nothing is logged")
+    experiment: str = setting("brood-spark", "The experiment's name")
+
+
+@dataclass(frozen=True)
+class Settings:
+    input: Names = setting((), "A path, a URI or `table:db.name`. `compare` takes several")
+    format: str | None = setting(None, "A Spark source format. Unset: by the files' extension")
+    where: str | None = setting(None, "A Spark SQL condition on the input")
+    output: str | None = setting(None, "The output folder")
+    output_table: str | None = setting(None, "Also publish `data/` as this table")
+    overwrite: bool = setting(False, "Rerun, and replace an earlier result once the new one is complete")
+    model: str | None = setting(None, "`predict`: the output folder of `train`")
+    master: str | None = setting(None, "A Spark master, or `sc://` for Spark Connect. Unset: local mode")
+    label: str | None = setting(None, "The label column")
+    positive: Label | None = setting(None, "The positive label. Unset: 1, true or yes, else the rarer value")
+    id: str | None = setting(None, "A column that identifies rows; it fills `_parent`")
+    exclude: Names = setting((), "Columns that are carried along and are not features")
+    split_column: Names = setting((), "A column of `train`, `valid` and `test`. `compare` takes one per fold")
+    group: str | None = setting(None, "Split so that each value of this column stays on one side")
+    time: str | None = setting(None, "Split by this column: train on the past, test on the latest rows")
+    method: str | None = setting(None, "Unset: `brood` for `resample`, `auto` for `train`")
+    methods: Names = setting(("none", "smote", "brood"), "`compare`: the methods")
+    seed: int = setting(0, "Seeds every random choice", ge=0, lt=2**31)
+    brood: Brood = Brood()
+    oversample: Oversample = field(default_factory=Oversample)
+    undersample: Undersample = field(default_factory=Undersample)
+    guard: Guard = Guard()
+    features: Features = Features()
+    xgboost: dict[str, Any] = setting({}, "Passed to XGBoost, with `n_estimators` and `early_stopping_rounds`")
+    split: Split = Split()
+    train: Train = Train()
+    compare: Compare = field(default_factory=Compare)
+    csv: Csv = Csv()
+    read: dict[str, str] = setting({}, "Options for a connector that `format` names")
+    engine: Engine = Engine()
+    verify: Verify = Verify()
+    mlflow: Mlflow = Mlflow()

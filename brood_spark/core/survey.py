@@ -1,0 +1,96 @@
+"""What one pass learns about a table: class sizes, exact moments and bounded samples."""
+
+import functools
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.moments import Moments
+from brood_spark.core.ranks import quantiles
+from brood_spark.core.rows import BLOCK_VALUES, Rows
+
+SAMPLE_ROWS = 8192
+
+Hash = Callable[[Rows], np.ndarray]
+by_key: Hash = operator.attrgetter("key")
+
+
+def lowest(rows: Rows, hashes: Hash, size: int) -> Rows:
+    """One row for each of the lowest distinct hashes, sorted by them. Samples merge by sampling again."""
+    values = hashes(rows)
+    few = np.arange(len(rows))
+    if len(rows) > 2 * size:
+        near = np.flatnonzero(values <= np.partition(values, size)[size])
+        few = near if len(np.unique(values[near])) >= size else few
+    return rows[few[np.unique(values[few], return_index=True)[1][:size]]]
+
+
+def sample(rows: Blocks[Rows], hashes: Hash, size: int) -> Rows:
+    own = rows.map(lambda block: lowest(block, hashes, size))
+    return own.reduce(lambda a, b: lowest(Rows.concat([a, b]), hashes, size))
+
+
+def sample_rows(width: int) -> int:
+    return min(SAMPLE_ROWS, BLOCK_VALUES // max(width, 1))
+
+
+@dataclass(frozen=True)
+class Survey:
+    counts: np.ndarray  # (classes,)
+    moments: dict[int, Moments]  # of each class that has rows
+    keyed: Rows  # a sample by row key
+    distinct: Rows  # a sample by identity
+
+    @staticmethod
+    def of(rows: Blocks[Rows], classes: int, sampled: bool = True) -> "Survey":
+        """All rows are labelled. Without `sampled`, the samples are left empty."""
+
+        def size(block: Rows) -> int:
+            return sample_rows(block.x.shape[1])
+
+        def one(block: Rows) -> Survey:
+            counts = np.bincount(block.label, minlength=classes)
+            moments = {
+                int(label): Moments.of(block.x, np.flatnonzero(block.label == label))
+                for label in np.flatnonzero(counts)
+            }
+            pool = block if sampled else block[np.arange(0)]
+            return Survey(counts, moments, lowest(pool, by_key, size(pool)), lowest(pool, Rows.identity, size(pool)))
+
+        def merge(a: Survey, b: Survey) -> Survey:
+            shared = {label: a.moments[label] + b.moments[label] for label in a.moments.keys() & b.moments}
+            return Survey(
+                a.counts + b.counts,
+                a.moments | b.moments | shared,
+                lowest(Rows.concat([a.keyed, b.keyed]), by_key, size(a.keyed)),
+                lowest(Rows.concat([a.distinct, b.distinct]), Rows.identity, size(a.keyed)),
+            )
+
+        return rows.map(one).reduce(merge)
+
+    @property
+    def size(self) -> int:
+        return int(self.counts.sum())
+
+    @functools.cached_property
+    def overall(self) -> Moments:
+        return functools.reduce(operator.add, self.moments.values())
+
+    def quantiles(self, rows: Blocks[Rows], columns: np.ndarray, shares: list[float]) -> np.ndarray:
+        """(columns, shares), of the values that are present. Every one of the columns has some."""
+        return quantiles(
+            rows,
+            lambda block: [values[~np.isnan(values)] for values in block.x.T[columns]],
+            self.overall.count[columns].tolist(),
+            shares,
+        )
+
+    def fill_values(self, rows: Blocks[Rows]) -> np.ndarray:
+        """(p,): the median of each column that has gaps; 0 for the others, and for empty columns."""
+        fill, present = np.zeros(len(self.overall.count)), self.overall.count
+        if len(gapped := np.flatnonzero((present > 0) & (present < self.size))):
+            fill[gapped] = self.quantiles(rows, gapped, [0.5])[:, 0]
+        return fill

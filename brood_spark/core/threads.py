@@ -1,0 +1,30 @@
+"""How work is spread over this process's threads."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import joblib
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def thread_count() -> int:
+    """All cores, or OMP_NUM_THREADS, which Spark sets to a task's share in its Python workers."""
+    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or joblib.cpu_count())
+
+
+def in_threads(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
+    """Maps in parallel, unless the caller is one of those threads already."""
+    items, nested = list(items), threading.current_thread().name.startswith(__name__)
+    if len(items) < 2 or nested or (threads := thread_count()) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(threads, thread_name_prefix=__name__) as pool:
+        return list(pool.map(function, items))
+
+
+def slices(length: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

@@ -1,1 +1,0 @@
-"""Spark as an engine: moves blocks between tasks, and holds no mathematics."""

@@ -1,0 +1,73 @@
+"""The engine that runs in this process, on threads. It needs no Java."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TypeVar
+
+from brood_spark.core.blocks import Blocks, Gang
+from brood_spark.core.settings import Settings
+from brood_spark.core.threads import in_threads, slices
+from brood_spark.engines.base import Engine
+from brood_spark.engines.files import Files, locate_with_arrow
+from brood_spark.errors import InputError
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+
+REDUCED_TOGETHER = 8  # items, by one thread
+
+
+class Local(Blocks[T]):
+    def __init__(self, items: Iterable[T]) -> None:
+        self.items = list(items)
+
+    def flat_map(self, function: Callable[[T], Iterable[U]]) -> "Local[U]":
+        results = in_threads(lambda item: list(function(item)), self.items)
+        return Local(item for result in results for item in result)
+
+    def shuffle(
+        self: "Local[tuple[int, int, V]]", parts: int, function: Callable[[int, Iterator[V]], Iterable[U]]
+    ) -> "Local[U]":
+        groups = defaultdict(list)
+        for part, _, value in sorted(self.items, key=lambda item: item[:2]):
+            groups[part].append(value)
+        return Local(groups).flat_map(lambda part: function(part, iter(groups.pop(part))))
+
+    def together(
+        self: "Local[tuple[int, int, V]]", parts: int, function: Callable[[Gang, Iterator[V]], Iterable[U]]
+    ) -> list[U]:
+        return list(function(Gang(), (value for _, _, value in sorted(self.items, key=lambda item: item[1]))))
+
+    def union(self, other: Blocks[T]) -> "Local[T]":
+        return Local(self.items + other.collect())
+
+    def collect(self) -> list[T]:
+        return self.items
+
+    def reduce(self, merge: Callable[[T, T], T]) -> T:
+        parts = slices(len(self.items), REDUCED_TOGETHER)
+        return functools.reduce(merge, in_threads(lambda part: functools.reduce(merge, self.items[part]), parts))
+
+
+class LocalEngine(Engine):
+    name = "local"
+
+    def locate(self, path: str) -> tuple[Files, str]:
+        return locate_with_arrow(path)
+
+    def spread(self, items: Sequence[T]) -> Blocks[T]:
+        return Local(items)
+
+    def scope(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def check_executors(self) -> None:
+        """The threads share this process's packages."""
+
+    def with_workers_checked(self, settings: Settings) -> Settings:
+        if (settings.engine.workers or 1) > 1:
+            raise InputError("engine.workers above 1 needs Spark. Pass a Spark DataFrame, or leave it unset.")
+        return settings

@@ -1,0 +1,1 @@
+"""Spark as an engine: it moves blocks between tasks, and holds no mathematics."""

@@ -1,0 +1,183 @@
+"""`Blocks` on Spark, with the DataFrame API alone, so that it also runs over Spark Connect."""
+
+import collections
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from pyspark import BarrierTaskContext, TaskContext
+from pyspark.sql import DataFrame
+
+from brood_spark.core.blocks import Blocks, Gang
+from brood_spark.core.hashing import mix
+from brood_spark.engines.spark.columns import unconstrained
+from brood_spark.engines.spark.packing import SCHEMA, pack, routes_to, rows_of, unpack
+
+if TYPE_CHECKING:
+    from brood_spark.engines.spark.engine import SparkEngine
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+
+ITEMS_PER_TASK = 4
+COLLECTED_PARTS = 8  # above this many partitions, a reduction takes a step on the executors first
+
+
+class _Source(NamedTuple):
+    """Steps are composed in Python, so a chain of them is one UDF and the plan stays small."""
+
+    frame: DataFrame
+    read: Callable[[Iterator[Any]], Iterable[Any]]  # a partition's batches → its items
+    partitions: int
+    arrow: bool = False  # a user's table, which pandas would retype; otherwise packed items
+
+    def then(self, step: Callable[[Iterable[Any]], Iterable[Any]]) -> "_Source":
+        read = self.read
+        return self._replace(read=lambda batches: step(read(batches)))
+
+    def run(self, schema: Any, barrier: bool = False) -> DataFrame:
+        """The items are pandas frames of this schema."""
+        read, arrow = self.read, self.arrow
+
+        def task(batches: Iterator[Any]) -> Iterator[Any]:
+            for frame in read(batches):
+                yield pa.RecordBatch.from_pandas(frame, _ARROW_SCHEMA, preserve_index=False) if arrow else frame
+            collections.deque(batches, 0)  # Spark reuses a worker only if it read everything
+
+        return (self.frame.mapInArrow if arrow else self.frame.mapInPandas)(task, schema, barrier)
+
+
+_ARROW_SCHEMA = pa.schema(
+    (name, {"int": pa.int32(), "long": pa.int64(), "binary": pa.binary()}[kind])
+    for name, kind in map(str.split, SCHEMA.split(","))
+)
+
+
+def _values(frames: Iterator[Any]) -> Iterator[Any]:
+    return (value for _, value in unpack(rows_of(frames)))
+
+
+def _task_number() -> int:
+    """The same on a retry, so that no item is lost or counted twice."""
+    context = TaskContext.get()
+    return context.partitionId() if context else 0
+
+
+class SparkBlocks(Blocks[T]):
+    cell_values = 8_000_000
+
+    def __init__(self, engine: "SparkEngine", sources: list[_Source]) -> None:
+        self.engine, self.sources, self.slots = engine, sources, engine.slots
+
+    @staticmethod
+    def of_table(engine: "SparkEngine", frame: DataFrame, rows: int, block_rows: int) -> "SparkBlocks[pa.Table]":
+        """A frame of about `rows` rows, as Arrow tables of at most `block_rows`."""
+
+        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+            held: list[pa.RecordBatch] = []
+            for batch in batches:
+                for start in range(0, len(batch), block_rows):
+                    piece = batch.slice(start, block_rows)
+                    if sum(map(len, held)) + len(piece) > block_rows:
+                        yield pa.Table.from_batches(held)
+                        held = []
+                    held.append(piece)
+            if held:
+                yield pa.Table.from_batches(held)
+
+        partitions = max(engine.slots, rows // (8 * block_rows))  # a guess; Spark Connect cannot tell
+        return SparkBlocks(engine, [_Source(frame, read, partitions, arrow=True)])
+
+    @staticmethod
+    def of_items(engine: "SparkEngine", items: Sequence[T]) -> "SparkBlocks[T]":
+        """Each task takes a run of neighbouring items."""
+        partitions = max(1, min(len(items), max(engine.slots, len(items) // ITEMS_PER_TASK)))
+
+        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[T]:
+            return (items[number] for batch in batches for number in batch["id"].to_pylist())
+
+        return SparkBlocks(engine, [_Source(engine.spark.range(0, len(items), 1, partitions), read, partitions, True)])
+
+    def flat_map(self, function: Callable[[T], Iterable[U]]) -> "SparkBlocks[U]":
+        return self._by_partition(lambda items: itertools.chain.from_iterable(map(function, items)))
+
+    def shuffle(self, parts: int, function: Callable[[int, Iterator[V]], Iterable[U]]) -> "SparkBlocks[U]":
+        def read(frames: Iterator[Any]) -> Iterator[U]:
+            for part, group in itertools.groupby(unpack(rows_of(frames)), operator.itemgetter(0)):
+                yield from function(part, (value for _, value in group))
+
+        return SparkBlocks(self.engine, [_Source(self._shuffled(parts), read, parts)])
+
+    def together(self, parts: int, function: Callable[[Gang, Iterator[V]], Iterable[U]]) -> list[U]:
+        def read(frames: Iterator[Any]) -> Iterable[U]:
+            if parts == 1:
+                return function(Gang(), _values(frames))
+            context = BarrierTaskContext.get()
+            host = context.getTaskInfos()[0].address.rpartition(":")[0].strip("[]")
+            return function(Gang(context.partitionId(), parts, host, context.allGather), _values(frames))
+
+        gang: SparkBlocks[U] = SparkBlocks(self.engine, [_Source(self._shuffled(parts), read, parts)])
+        return gang.collect(barrier=parts > 1)
+
+    def union(self, other: Blocks[T]) -> "SparkBlocks[T]":
+        assert isinstance(other, SparkBlocks)
+        return SparkBlocks(self.engine, self.sources + other.sources)
+
+    def collect(self, barrier: bool = False) -> list[T]:
+        return [value for _, value in unpack(self._stored(barrier).collect())]
+
+    def reduce(self, merge: Callable[[T, T], T]) -> T:
+        def fold(items: Iterable[Any]) -> list[T]:
+            items = iter(items)
+            return [functools.reduce(merge, items, first) for first in items]
+
+        folded = self._by_partition(fold)
+        if self._partitions > COLLECTED_PARTS:
+            parts = math.isqrt(self._partitions // 4)
+            dealt = folded._by_partition(lambda items: ((_task_number() % parts, 0, item) for item in items))
+            folded = dealt.shuffle(parts, lambda _, items: fold(items))
+        return functools.reduce(merge, folded.collect())
+
+    def keep(self) -> "SparkBlocks[T]":
+        return SparkBlocks(self.engine, [_Source(self.engine.cache(self._stored()), _values, self._partitions)])
+
+    def scope(self) -> AbstractContextManager[Any]:
+        return self.engine.scope()
+
+    def to_frame(self, schema: str) -> DataFrame:
+        """The items are pandas frames with these columns."""
+        sources = self.sources
+        if any(source.arrow for source in sources):
+            sources = [_Source(self._stored(), _values, self._partitions)]
+        sources = [own._replace(frame=unconstrained(own.frame).toDF(*own.frame.columns)) for own in sources]
+        return functools.reduce(lambda a, b: a.union(b), (source.run(schema) for source in sources))
+
+    @property
+    def _partitions(self) -> int:
+        return sum(source.partitions for source in self.sources)
+
+    def _by_partition(self, step: Callable[[Iterable[T]], Iterable[U]]) -> "SparkBlocks[U]":
+        return SparkBlocks(self.engine, [source.then(step) for source in self.sources])
+
+    def _packed(self, routes: np.ndarray, barrier: bool = False) -> DataFrame:
+        def packer(number: int) -> Callable[[Iterable[Any]], Iterable[Any]]:
+            # Far apart for different tasks, and the same on a retry: Spark 4 aborts a job whose shuffle changes.
+            return lambda items: pack(items, routes, int(mix(number, _task_number())[0]) >> 1)
+
+        frames = (source.then(packer(i)).run(SCHEMA, barrier) for i, source in enumerate(self.sources))
+        return functools.reduce(lambda a, b: a.union(b), frames)
+
+    def _stored(self, barrier: bool = False) -> DataFrame:
+        addressed = self._by_partition(lambda items: ((0, 0, item) for item in items))
+        return addressed._packed(np.zeros(1, int), barrier).select("part", "pending", "piece")
+
+    def _shuffled(self, parts: int) -> DataFrame:
+        moved = self._packed(routes_to(parts)).repartition(parts, "route")
+        return moved.sortWithinPartitions("part", "rank", "item", "pending").select("part", "pending", "piece")

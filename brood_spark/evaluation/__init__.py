@@ -1,1 +1,0 @@
-"""Splits, exact metrics, verdicts and ranks, and the independent check of an output."""

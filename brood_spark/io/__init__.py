@@ -1,1 +1,0 @@
-"""Tables in, results out, through Spark's file systems."""

@@ -1,0 +1,1 @@
+"""Fitting: XGBoost, the guard and the papers' other learners."""

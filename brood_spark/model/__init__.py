@@ -1,1 +1,0 @@
-"""Training, choosing, storing and scoring models."""

@@ -1,0 +1,1 @@
+"""Output folders, catalog tables and MLflow."""

@@ -1,0 +1,48 @@
+"""Reads what an earlier run published."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from brood_spark.engines.base import Engine
+from brood_spark.engines.files import Files, shown
+from brood_spark.errors import InputError
+from brood_spark.scoring.model import Model
+
+PRODUCT = "brood-spark"
+SUCCESS = "_SUCCESS"
+CONTENTS = {"data", "model", "report.json", "report.html", SUCCESS}
+
+
+def stored_report(files: Files, folder: str) -> dict[str, Any] | None:
+    """None unless this product wrote it."""
+    try:
+        report = json.loads(files.read(f"{folder}/report.json"))
+    except (OSError, ValueError):
+        return None
+    return report if isinstance(report, dict) and report.get("product") == PRODUCT else None
+
+
+@dataclass(frozen=True)
+class Result:
+    files: Files
+    folder: str
+
+    @staticmethod
+    def at(engine: Engine, path: str) -> "Result":
+        files, folder = engine.locate(path)
+        if folder.endswith("/model") and files.stat(f"{folder}/model.json"):
+            folder = folder.removesuffix("/model")
+        if not files.stat(f"{folder}/{SUCCESS}"):
+            state = f"has no {SUCCESS}, so it is not a finished result" if files.stat(folder) else "does not exist"
+            raise InputError(f"{shown(folder)} {state}. Name the --output of a run that succeeded.")
+        return Result(files, folder)
+
+    def model_file(self, name: str) -> bytes:
+        try:
+            return self.files.read(f"{self.folder}/model/{name}")
+        except OSError as error:
+            raise InputError(f"{shown(self.folder)} has no model/{name}. Name the --output of `train`.") from error
+
+    def model(self) -> Model:
+        return Model.from_files(self.model_file)

@@ -1,0 +1,1 @@
+"""The stored model: loading, scoring and explaining. It imports neither Spark, numba nor Matplotlib."""

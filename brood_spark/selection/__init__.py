@@ -1,0 +1,1 @@
+"""Splits, trials, `auto`, metrics and verdicts."""

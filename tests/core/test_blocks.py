@@ -1,0 +1,82 @@
+"""Statistics that must not depend on how a table is cut, and the Spark engine's operations."""
+
+import statistics
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from brood_spark.core import ranks
+from brood_spark.core.hashing import Draws
+from brood_spark.core.moments import Moments
+from brood_spark.core.rows import Rows, row_key
+from brood_spark.engines.local import Local
+from brood_spark.engines.spark.blocks import SparkBlocks
+from brood_spark.sampling.cells import Cells
+from brood_spark.sampling.table import Table
+
+
+@given(st.lists(st.floats(-1e100, 1e100), min_size=2, max_size=30), st.integers(0, 30))
+def test_the_mean_is_correctly_rounded_however_it_is_split(values, cut):
+    x, rows = np.array(values)[:, None], np.arange(len(values))
+    merged = Moments.of(x, rows[cut:]) + Moments.of(x, rows[:cut])
+    assert merged.mean()[0] == float(sum(map(Fraction, values)) / len(values))
+    assert merged.deviation() == Moments.of(x, rows).deviation()
+
+
+def test_moments_of_a_full_block_carry_past_64_bits_and_skip_nulls():
+    x = 1e9 + np.random.default_rng(0).normal(size=(1 << 16, 2))
+    x[:, 1] *= -1
+    x[::7, 1] = np.nan
+    found = Moments.of(x, np.arange(len(x)))
+    for k, values in enumerate(column[~np.isnan(column)].tolist() for column in x.T):
+        assert (found.count[k], found.low[k], found.high[k]) == (len(values), min(values), max(values))
+        assert found.mean()[k] == statistics.mean(values)
+        assert found.deviation()[k] == np.sqrt(statistics.pvariance(values))
+
+
+def test_quantiles_are_exact_in_bounded_memory(monkeypatch):
+    monkeypatch.setattr(ranks, "MOST_PIVOTS", 16)
+    values = np.random.default_rng(0).standard_cauchy(20_000).round(2)
+    found = ranks.quantiles(Local(np.array_split(values, 7)), lambda block: [block], [20_000], [0, 0.123, 0.5, 1])
+    np.testing.assert_allclose(found[0], np.quantile(values, [0, 0.123, 0.5, 1]), rtol=1e-15)
+
+
+def test_the_row_key_sees_values_nulls_and_the_label():
+    x = np.array([[0.0, 1], [-0.0, 1], [1, 0], [np.nan, 1], [-np.nan, 1], [0, 1]])
+    keys = row_key(x, np.array([0, 0, 0, 0, 0, 1]))
+    assert [keys.tolist().index(key) for key in keys] == [0, 0, 2, 3, 3, 5]
+
+
+def test_draws_follow_their_distributions():
+    draws = Draws(np.arange(20_000))
+    assert stats.kstest(draws.normal(2).ravel(), "norm").pvalue > 0.01
+    assert stats.kstest(draws.dirichlet(np.tile([0.3, 2.0], (20_000, 1)))[:, 0], "beta", (0.3, 2)).pvalue > 0.01
+    np.testing.assert_allclose(draws.dirichlet(np.full((20_000, 3), 1e-90)).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("spread", [1, 1e-7, 0])
+def test_cells_are_balanced_on_piles(spread):
+    random = np.random.default_rng(0)
+    x = np.vstack([random.normal(size=(100, 3)), spread * random.normal(size=(30_000, 3))])
+    rows = Rows.real(x, np.zeros(len(x), int), np.arange(len(x)), levels=np.arange(len(x), dtype=np.int32)[:, None])
+    table = Table.of_floats(Local([rows]), [0], 3)
+    sizes = [len(cell.rows) for cell in Cells.of(table.rows, table.space, len(x), 2000).blocks.collect()]
+    assert sum(sizes) == len(x)
+    assert 1000 < min(sizes) <= max(sizes) <= 2000
+
+
+def test_spark_shuffles_large_items_in_rank_order_one_part_to_a_task(engine):
+    def received(part, values):
+        from pyspark import TaskContext
+
+        return [(part, TaskContext.get().partitionId(), [(int(value[0]), len(value)) for value in values])]
+
+    tables = SparkBlocks.of_table(engine, engine.spark.range(0, 60, 1, 11), 60, 4)
+    items = tables.flat_map(lambda table: [(i % 10, -i, np.full(50_000, i)) for i in table["id"].to_pylist()])
+    parts = items.shuffle(10, received)
+    assert sorted(parts.collect()) == [(p, p, [(i, 50_000) for i in range(50 + p, -1, -10)]) for p in range(10)]
+    assert parts.map(lambda part: part[0]).reduce(int.__add__) == 45
