@@ -1,11 +1,16 @@
 """Checks on the cluster, before any heavy work."""
 
+import contextlib
 import json
+import re
+import socket
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+import psutil
 from pyspark.sql import functions
 
 from brood_spark.core.progress import log
@@ -27,6 +32,7 @@ AGREEMENT = {
     "pyarrow": 0,
 }
 EXECUTOR_WAIT_SECONDS = 30
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def version_probe() -> Callable[..., str]:
@@ -51,17 +57,24 @@ def versions() -> dict[str, str]:
     return json.loads(version_probe()())
 
 
+def _answers_of_executors(engine: "SparkEngine", question: Callable[..., str]) -> set[str]:
+    """Asks in one task for each slot."""
+    slots = engine.count_slots()
+    ask = functions.udf(question, "string", useArrow=False)
+    return {answer for (answer,) in engine.spark.range(0, slots, 1, slots).select(ask("id")).collect()}
+
+
 def check_executors(engine: "SparkEngine") -> None:
     if not engine.connect and engine.setting("spark.python.daemon.module").startswith("brood_spark."):
         return  # workers that are forked from this package have it
-    probe, own = functions.udf(version_probe(), "string", useArrow=False), versions()
-    for (text,) in set(engine.spark.range(engine.count_slots()).select(probe("id")).collect()):
+    on_driver = versions()
+    for text in _answers_of_executors(engine, version_probe()):
         for name, version in json.loads(text).items():
             parts = AGREEMENT[name]
-            if version is None or version.split(".")[:parts] != own[name].split(".")[:parts]:
+            if version is None or version.split(".")[:parts] != on_driver[name].split(".")[:parts]:
                 raise InputError(
-                    f"The driver has {name} {own[name]}, and an executor has {version or 'none'}. Install the same "
-                    "there, or ship it: `brood-spark bundle` builds the file for --py-files or --archives."
+                    f"The driver has {name} {on_driver[name]}, and an executor has {version or 'none'}. Install the "
+                    "same there, or ship it: `brood-spark bundle` builds the file for --py-files or --archives."
                 )
 
 
@@ -81,3 +94,60 @@ def with_workers_checked(engine: "SparkEngine", settings: Settings) -> Settings:
             raise InputError(f"engine.workers is {workers}, and the cluster has {slots} task slots. Lower it.")
         time.sleep(1)
     return settings
+
+
+def machines(engine: "SparkEngine") -> int:
+    """How many hosts have an executor now; at least 1. On Kubernetes each pod is a host."""
+    if engine.setting("spark.master").startswith("local"):
+        return 1
+    if engine.connect:
+        return len(_answers_of_executors(engine, lambda _: socket.gethostname()))
+    blocks = engine.spark.sparkContext._jsc.sc().env().blockManager()
+    executors = blocks.master().getPeers(blocks.blockManagerId())  # all but the driver
+    return max(1, len({executors.apply(index).host() for index in range(executors.size())}))
+
+
+def worker_memory(engine: "SparkEngine") -> int | None:
+    """The bytes that the Python process of one XGBoost worker can count on, or None where Spark does not tell.
+
+    On YARN and Kubernetes, `spark.executor.memoryOverhead` raises it. Elsewhere it is what the heap leaves of
+    the machine. Where `spark.executor.pyspark.memory` is set, that decides.
+    """
+    master = engine.setting("spark.master")
+    in_driver = master == "local" or master.startswith("local[")
+    heap = _bytes(engine.setting("spark.driver.memory" if in_driver else "spark.executor.memory", "1g"))
+    if for_python := _bytes(engine.setting("spark.executor.pyspark.memory", "0")):
+        return for_python // int(engine.setting("spark.executor.cores", "1"))  # Spark limits each process to this
+    if master == "yarn" or master.startswith("k8s:"):
+        return _overhead(engine, heap)
+    if not master.startswith(("local", "spark:")):
+        return None
+    if master.startswith("local") and not engine.connect:
+        memory = machine_memory()
+    else:
+        memory = min(map(int, _answers_of_executors(engine, lambda _: str(machine_memory()))))
+    return memory - heap if memory > heap else None  # a heap larger than the machine is never filled
+
+
+def machine_memory() -> int:
+    """In bytes; within a container, its limit."""
+    limits = [psutil.virtual_memory().total]
+    for path in CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
+
+
+def _overhead(engine: "SparkEngine", heap: int) -> int:
+    """What an executor's container holds beside the heap, by Spark's own defaults."""
+    if given := engine.setting("spark.executor.memoryOverhead"):
+        return _bytes(given)
+    usual_factor = engine.setting("spark.kubernetes.memoryOverheadFactor", "0.1")
+    factor = float(engine.setting("spark.executor.memoryOverheadFactor", usual_factor))
+    return max(int(heap * factor), _bytes(engine.setting("spark.executor.minMemoryOverhead", "384m")))
+
+
+def _bytes(size: str) -> int:
+    """Of one of Spark's memory settings, where a bare number counts mebibytes."""
+    number, unit = re.findall(r"(\d+)\s*([bkmgtp]?)", size.lower())[0]
+    return int(number) * 1024 ** "bkmgtp".index(unit or "m")
