@@ -1,22 +1,95 @@
-"""How kernels are compiled."""
+"""How kernels are compiled, and where they are cached.
 
-from collections.abc import Callable
+numba's own cache watches only the file that defines a kernel, and not the helpers and constants that the kernel
+takes in from other files. So each state of all those sources gets a cache folder of its own.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from importlib import resources
+from importlib.resources.abc import Traversable
 from typing import Any
 
 import numba
+from numba.core import caching
+from numba.core.dispatcher import Dispatcher
+from numba.misc.appdirs import AppDirs
 
 # Kernels allocate nothing. Without reference counts, threads that share an array do not contend for it.
 OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy"}
+# Any kernel may take in code from these, and from its own package.
+SHARED_PACKAGES = frozenset({"core", "geometry", "sampling"})
+
+Function = Callable[..., Any]  # compiled code passes types that Python's annotations cannot name
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Function) -> Dispatcher:
     """Compiles on first use and caches on disk, so that a Python worker loads instead of compiling."""
-    try:
-        return numba.njit(cache=True, **OPTIONS)(function)
-    except RuntimeError:  # numba found no writable folder
-        return numba.njit(**OPTIONS)(function)
+    compiled = numba.njit(**OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _Cache(function)
+    return compiled
 
 
-def inlined(function: Callable[..., Any]) -> Any:
+def inlined(function: Function) -> Dispatcher:
     """A helper of kernels."""
     return numba.njit(forceinline=True, **OPTIONS)(function)
+
+
+def _sources(folder: Traversable) -> Iterator[bytes]:
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.endswith(".py"):
+            yield entry.read_bytes()
+        elif entry.is_dir() and entry.name != "__pycache__":
+            yield from _sources(entry)
+
+
+@functools.cache
+def _digest_of(packages: frozenset[str]) -> str:
+    root = resources.files("brood_spark")  # a folder, or the zip of --py-files
+    sources = (source for name in sorted(packages) if (root / name).is_dir() for source in _sources(root / name))
+    return hashlib.sha256(b"\0".join(sources)).hexdigest()[:16]
+
+
+class _Locator(caching._CacheLocator):
+    """The first writable one of NUMBA_CACHE_DIR, the package's `__pycache__` and the user's cache folder."""
+
+    def __init__(self, function: Function, parent: str) -> None:
+        self.module = function.__module__
+        self.digest = _digest_of(SHARED_PACKAGES.union(self.module.split(".")[1:2]))
+        self.parent = parent
+        self._py_file = function.__code__.co_filename  # numba's warnings name it
+
+    def get_cache_path(self) -> str:
+        return os.path.join(self.parent, f"brood-spark-kernels-{self.digest}")
+
+    def get_source_stamp(self) -> str:
+        return self.digest
+
+    def get_disambiguator(self) -> str:
+        return self.module
+
+    @classmethod
+    def from_function(cls, function: Function, path: str) -> "_Locator | None":
+        beside = os.path.join(os.path.dirname(path), "__pycache__") if os.path.isfile(path) else None
+        for parent in filter(None, (numba.config.CACHE_DIR, beside, AppDirs("numba", False).user_cache_dir)):
+            locator = cls(function, parent)
+            with contextlib.suppress(OSError):
+                locator.ensure_cache_path()
+                return locator
+        return None
+
+
+class _Storage(caching.CompileResultCacheImpl):
+    _locator_classes = (_Locator,)
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Storage
+
+    def _guard_against_spurious_io_errors(self) -> contextlib.AbstractContextManager[None]:
+        """A cache that has become full or unreadable costs time, and fails nothing."""
+        return contextlib.suppress(OSError)
