@@ -29,6 +29,6 @@ def build(path: Path, overwrite: bool) -> str:
         pythons = ("spark.pyspark.python=./environment/bin/python", f"spark.pyspark.driver.python={sys.executable}")
         return shlex.join(["--archives", f"{path}#environment", "--conf", pythons[0], "--conf", pythons[1]])
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for file in sorted(own for own in package.rglob("*") if own.suffix in (".py", ".html")):
+        for file in sorted(file for file in package.rglob("*") if file.suffix in (".py", ".html")):
             archive.write(file, file.relative_to(package.parent))
     return shlex.join(["--py-files", str(path)])

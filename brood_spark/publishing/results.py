@@ -11,10 +11,11 @@ from brood_spark.scoring.model import Model
 
 PRODUCT = "brood-spark"
 SUCCESS = "_SUCCESS"
-CONTENTS = {"data", "model", "report.json", "report.html", SUCCESS}
+
+StoredReport = dict[str, Any]  # report.json as any release wrote it
 
 
-def stored_report(files: Files, folder: str) -> dict[str, Any] | None:
+def stored_report(files: Files, folder: str) -> StoredReport | None:
     """None unless this product wrote it."""
     try:
         report = json.loads(files.read(f"{folder}/report.json"))

@@ -33,14 +33,18 @@ def _machine() -> list[str]:
 class Workspace:
     def __init__(self, files: Files, output: str) -> None:
         parent, name = posixpath.split(output)
-        self.files, self.output, self.shared = files, output, f"{parent}/.{name}.brood-spark"
+        self.files = files
+        self.output = output
+        self.shared = f"{parent}/.{name}.brood-spark"
         self.folder = f"{self.shared}/{uuid.uuid4().hex}"
         self.staged = f"{self.folder}/result"
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
         """Leaves nothing behind, not even the folders above an output that never came."""
-        files, made, done = self.files, [self.shared], threading.Event()
+        files = self.files
+        done = threading.Event()
+        made = [self.shared]
         while not files.stat(parent := posixpath.dirname(made[-1])) and parent.count("/") > 2:
             made.append(parent)
 
@@ -65,7 +69,8 @@ class Workspace:
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
         """While no other run touches the output. What dead runs left is put right first."""
-        files, claim = self.files, f"{self.folder}/claim"
+        files = self.files
+        claim = f"{self.folder}/claim"
         while True:
             files.write(claim, b"")
             now = max(entry.modified for entry in [files.stat(claim)] if entry)
@@ -110,7 +115,9 @@ class Workspace:
             if machine == _machine() and not psutil.pid_exists(process):
                 return False
         with contextlib.suppress(OSError):
-            signs = (self.files.stat(f"{run}{name}") for name in ("", "/owner", "/heartbeat", "/claim"))
+            signs = [self.files.stat(f"{run}/{name}") for name in ("owner", "heartbeat", "claim")]
+            if not any(signs):  # it is starting or clearing up, and holds no turn
+                signs = [self.files.stat(run)]  # a last resort, since on S3 a folder's time is always now
             return any(sign and now - sign.modified < DEAD_SECONDS for sign in signs)
         return True
 

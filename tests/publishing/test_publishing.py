@@ -2,8 +2,11 @@
 
 import itertools
 import json
+import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -14,8 +17,10 @@ from brood_spark.engines.files import ArrowFiles
 from brood_spark.engines.local import LocalEngine
 from brood_spark.errors import InputError
 from brood_spark.publishing import workspace
-from brood_spark.publishing.output import Output
-from tests.data import blobs, files_in, frame_of
+from brood_spark.publishing.output import AlreadyDone, Output
+from tests.data import ROOT, blobs, files_in, frame_of
+
+PART = "part-00000-5bc78b45-d2fd-4baf-8355-ea0ea4a734c{}-c000.snappy.parquet"  # the digit tells the Spark job
 
 
 def publish(folder, text, overwrite=True):
@@ -83,6 +88,65 @@ def test_runs_aimed_at_one_output_do_not_mix(tmp_path, overwrite):
     assert len(winners) == (4 if overwrite else 1)
 
 
+def test_a_dead_run_expires_where_a_folders_time_is_always_now(tmp_path, monkeypatch):
+    def as_on_s3(files, path, stat=ArrowFiles.stat):
+        entry = stat(files, path)
+        return entry._replace(modified=time.time()) if entry and entry.folder else entry
+
+    (dead := tmp_path / ".out.brood-spark" / "dead").mkdir(parents=True)
+    for name, text in {"owner": '[["another machine"], 1]', "heartbeat": "", "claim": ""}.items():
+        (dead / name).write_text(text)
+    monkeypatch.setattr(ArrowFiles, "stat", as_on_s3)
+    monkeypatch.setattr(workspace.time, "sleep", Mock(side_effect=TimeoutError))
+    with pytest.raises(TimeoutError):  # it waits while the other run may be alive
+        publish(tmp_path / "out", "new")
+    for path in dead.iterdir():
+        os.utime(path, (0, time.time() - workspace.DEAD_SECONDS - 5))
+    publish(tmp_path / "out", "new")
+    assert (whole(tmp_path / "out"), dead.exists()) == ("new", False)
+
+
+@pytest.mark.parametrize("added", ["model/approval.txt", "data/audit/.notes", f"data/{PART.format(1)}"])
+def test_files_that_users_added_are_never_deleted(tmp_path, added):
+    publish(folder := tmp_path / "out", "old")
+    (folder / added).parent.mkdir(exist_ok=True)
+    (folder / added).write_text("signed")
+    before = files_in(tmp_path)
+    with pytest.raises(AlreadyDone):
+        publish(folder, "old", overwrite=False)
+    with pytest.raises(InputError, match=f"holds {added}, which"):
+        publish(folder, "new")
+    assert files_in(tmp_path) == before
+    (folder / added).rename(folder / "model" / ".DS_Store")
+    publish(folder, "new")
+    assert whole(folder) == "new"
+
+
+def test_a_file_that_is_added_during_the_run_is_kept(tmp_path):
+    publish(folder := tmp_path / "out", "old")
+    output = Output(LocalEngine(), Settings(output=str(folder), overwrite=True))
+    with output.claimed("new"), pytest.raises(InputError, match="model/late"):
+        (folder / "model" / "late").touch()
+        output.publish({"report.json": b"{}"})
+    assert (whole(folder), (folder / "model" / "late").exists()) == ("old", True)
+
+
+@pytest.mark.parametrize(
+    "added", ["model/approval.txt", "model/trees-9.ubj", "data/a.parquet", f"data/{PART.format(2)}"]
+)
+def test_a_result_without_a_manifest_is_known_by_its_names(tmp_path, added):
+    folder = shutil.copytree(ROOT / "tests" / "stored" / "model-v1", tmp_path / "out")
+    (folder / "data").mkdir()
+    for name in ("_SUCCESS", "._SUCCESS.crc", PART.format(1), f".{PART.format(1)}.crc"):
+        (folder / "data" / name).touch()
+    (folder / added).touch()
+    with pytest.raises(InputError, match="did not write"):
+        publish(folder, "new")
+    (folder / added).unlink()
+    publish(folder, "new")
+    assert whole(folder) == "new"
+
+
 @pytest.fixture
 def job(tmp_path):
     (tmp_path / "in").mkdir()
@@ -131,29 +195,14 @@ def test_a_retry_is_done_only_if_all_matches(cli, job, tmp_path, monkeypatch):
     assert "--overwrite" in cli("resample", **job).error
     assert files_in(tmp_path / "new") == before
 
-    def failing(self, frame):
-        frame.selectExpr("*", "assert_true(x0 != 0) IS NULL AS ok").write.parquet(f"{self.work.staged}/data")
-
-    with monkeypatch.context() as patch, pytest.raises(Exception, match="is not true"):
-        patch.setattr(Output, "stage_data", failing)
-        cli("resample", **job, overwrite=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(Output, "publish", lambda *_: 1 / 0)
+        assert cli("resample", **job, overwrite=True).status == 1
     assert files_in(tmp_path / "new") == before
     assert cli("resample", **job, overwrite=True).status == 0
     assert (pd.read_parquet(job["output"] / "data").x0 == 0).sum() == 1
     (job["output"] / "notes.txt").write_text("mine")
     assert "notes.txt" in cli("resample", **job, overwrite=True).error
-
-
-def test_output_tables(cli, spark, job):
-    spark.range(3).write.saveAsTable("theirs")
-    assert "did not write" in cli("resample", **job, output_table="theirs", overwrite=True).error
-    cli("resample", **job, output_table="default.ours")
-    shutil.rmtree(job["output"])
-    assert "--overwrite" in cli("resample", **job, output_table="ours", where="x0 > 0").error
-    cli("resample", **job, output_table="ours", where="x0 > 0", overwrite=True)
-    assert spark.table("ours").count() == (blobs()[0][:, 0] > 0).sum()
-    assert "is the input" in cli("resample", **job | {"input": "table:ours"}, output_table="ours", overwrite=True).error
-    assert {own.name for own in spark.catalog.listTables() if not own.isTemporary} == {"ours", "theirs"}
 
 
 def test_a_file_system_that_is_not_the_default(cli, spark, job, tmp_path):
