@@ -26,12 +26,13 @@ def pytest_collection_modifyitems(items):
 def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
-    from brood_spark.engines.spark.session import READING, local_properties
+    from brood_spark.engines.spark.session import READING, WRITING, local_properties
 
     properties = local_properties() | {
         "spark.driver.memory": "2g",
         "spark.sql.shuffle.partitions": "2",
         **READING,
+        **WRITING,
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }

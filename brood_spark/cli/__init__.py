@@ -5,21 +5,25 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from brood_spark.cli.failures import explained
+from brood_spark.cli.scrubbing import scrubbed_streams
 from brood_spark.core.progress import log
-from brood_spark.errors import InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0 when done, 2 for bad settings or input, and 1 for anything else."""
     from brood_spark.cli.commands import app
 
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped by SIGTERM."))  # so that staged files are cleared
-    try:
-        app(arguments, prog_name="brood-spark")
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+    with scrubbed_streams(sys.argv[1:] if arguments is None else arguments):
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+        log.handlers = [handler]
+        log.propagate = False
+        log.setLevel(logging.INFO)
+        try:
+            app(arguments, prog_name="brood-spark")
+        except Exception as error:
+            failure = explained(error)
+            print(failure.message, file=sys.stderr)
+            sys.exit(failure.status)

@@ -12,11 +12,12 @@ import pandas as pd
 import psutil
 import pyspark
 
-from tests.data import in_order
+from tests.data import ROOT, in_order
 
 SPARK = Path(pyspark.__file__).parent
 ENVIRONMENT = {
-    **{key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "OMP_NUM_THREADS")},
+    **{key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"},
+    "PYTHONPATH": str(ROOT),  # this checkout, whichever one the environment was installed from
     "SPARK_HOME": str(SPARK),
     "SPARK_LOCAL_IP": "127.0.0.1",
     "PYSPARK_PYTHON": sys.executable,
@@ -55,9 +56,9 @@ def running(log, *command, until=""):
         wait_for(lambda: until in log.read_text())
         yield process
     finally:
-        for own in (process, *process.children(recursive=True)):
+        for member in (process, *process.children(recursive=True)):
             with contextlib.suppress(psutil.NoSuchProcess):
-                own.kill()
+                member.kill()
         process.wait()
 
 

@@ -4,23 +4,28 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 import joblib
-import psutil
+import pyspark
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from brood_spark.core.progress import log, time_left
 from brood_spark.engines.java import missing_java
-from brood_spark.engines.spark.engine import SparkEngine as Engine
+from brood_spark.engines.spark.engine import SparkEngine
+from brood_spark.engines.spark.jvm_output import JvmOutput
+from brood_spark.engines.spark.preflight import machine_memory
 from brood_spark.errors import InputError
 
 PROGRESS_SECONDS = 10
 NANOS_AS_LONG = "spark.sql.legacy.parquet.nanosAsLong"
 # Without these, Spark refuses windows-1252 text, and Parquet with pandas' timestamps.
-READING: dict[str, Any] = {"spark.sql.legacy.javaCharsets": "true", NANOS_AS_LONG: "true"}
+READING = {"spark.sql.legacy.javaCharsets": "true", NANOS_AS_LONG: "true"}
+# Spark's default, INT96, is deprecated, and other readers take it for nanoseconds without a time zone.
+WRITING = {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}
 
 
 def local_properties() -> dict[str, str]:
@@ -28,7 +33,7 @@ def local_properties() -> dict[str, str]:
     return {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.memory": f"{max(psutil.virtual_memory().total // 4 >> 20, 1024)}m",
+        "spark.driver.memory": f"{max(machine_memory() // 4 >> 20, 1024)}m",
         "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Darrow.enable_unsafe_memory_access=true",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(4 * joblib.cpu_count()),
@@ -45,51 +50,78 @@ def local_properties() -> dict[str, str]:
 
 
 @contextmanager
-def engine_for(master: str | None, tables: bool = False) -> Iterator[Engine]:
+def engine_for(master: str | None, tables: bool = False) -> Iterator[SparkEngine]:
     """Stops the session only if it started it. With `tables`, a new session has the Hive catalog."""
-    borrowed = SparkSession.getActiveSession()
-    spark = borrowed or _start(master, tables)
-    engine = Engine(spark)
-    try:
+    with ExitStack() as stack:
+        engine = SparkEngine(SparkSession.getActiveSession() or stack.enter_context(_started(master, tables)))
         with engine.scope(), _stage_progress(engine):
             yield engine
-    finally:
-        if borrowed is None:
-            spark.stop()
 
 
-def _start(master: str | None, tables: bool) -> Any:
-    builder = SparkSession.builder
+def _started(master: str | None, tables: bool) -> AbstractContextManager[SparkSession]:
+    """A session is a context that stops it."""
+    _silence_query_errors()
     if remote := master if (master or "").startswith("sc://") else not master and os.environ.get("SPARK_REMOTE"):
-        return builder.remote(remote).config(map=READING).getOrCreate()
-    properties = READING | {"spark.ui.showConsoleProgress": "false"}
-    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    if not submitted:
-        if message := missing_java():
-            raise InputError(message)
-        master = master or f"local[{joblib.cpu_count()}]"
-        properties["spark.log.level"] = "OFF"  # a failure arrives as an exception; Spark's own log repeats it
-        if master.startswith("local"):
-            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-            os.environ["PYSPARK_PYTHON"] = sys.executable
-            properties |= local_properties()
-    builder = builder.config(map={**properties, **({"spark.master": master} if master else {})})
-    spark = (builder.enableHiveSupport() if tables else builder).getOrCreate()
-    if submitted:
-        spark.sparkContext.setLogLevel("WARN")
+        return SparkSession.builder.remote(remote).config(map={**READING, **WRITING}).getOrCreate()
+    builder = SparkSession.builder.config(map={**READING, "spark.ui.showConsoleProgress": "false"})
+    if tables:
+        builder = builder.enableHiveSupport()
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:
+        return _in_new_jvm(builder, master or f"local[{joblib.cpu_count()}]")
+    spark = (builder.master(master) if master else builder).getOrCreate()  # in the JVM of spark-submit
+    spark.sparkContext.setLogLevel("WARN")
+    _set_unless_given(spark, WRITING)
     return spark
 
 
 @contextmanager
-def _stage_progress(engine: Engine) -> Iterator[None]:
+def _in_new_jvm(builder: SparkSession.Builder, master: str) -> Iterator[SparkSession]:
+    if message := missing_java(pyspark.__version__):
+        raise InputError(message)
+    properties = {"spark.master": master, "spark.log.level": "OFF"}  # a failure arrives as an exception
+    if master.startswith("local"):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+        properties |= local_properties()
+    with JvmOutput() as output:
+        try:
+            with output.inherited():
+                spark = builder.config(map={**properties}).getOrCreate()
+        except (PySparkException, Py4JError) as error:
+            cause = getattr(error, "java_exception", None) or output.last_line() or error
+            raise InputError(f"Spark did not start: {str(cause).splitlines()[0]}") from error
+        with spark:
+            _set_unless_given(spark, WRITING)
+            yield spark
+
+
+def _set_unless_given(spark: SparkSession, properties: Mapping[str, str]) -> None:
+    given = spark.sparkContext.getConf()
+    for key, value in properties.items():
+        spark.conf.set(key, given.get(key, value))
+
+
+def _silence_query_errors() -> None:
+    """PySpark 4 logs these with their stack traces, even where the caller expects and handles them."""
+    with suppress(ImportError):
+        from pyspark.logger import PySparkLogger
+
+        for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+            PySparkLogger.getLogger(name).disabled = True
+
+
+@contextmanager
+def _stage_progress(engine: SparkEngine) -> Iterator[None]:
     """Reports on stages that run long. Spark Connect has no status tracker."""
     done = threading.Event()
 
     def watch() -> None:
-        tracker, first_seen = engine.spark.sparkContext.statusTracker(), dict[int, tuple[float, int]]()
+        tracker = engine.spark.sparkContext.statusTracker()
+        first_seen: dict[int, tuple[float, int]] = {}
         while not done.wait(PROGRESS_SECONDS):
             for stage in filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())):
-                finished, total = stage.numCompletedTasks, stage.numTasks
+                finished = stage.numCompletedTasks
+                total = stage.numTasks
                 since, before = first_seen.setdefault(stage.stageId, (time.monotonic(), finished))
                 left = f", {time_left(since, finished - before, total - before)}" if finished > before else ""
                 log.info("  %d of %d tasks done%s", finished, total, left)
