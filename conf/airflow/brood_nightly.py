@@ -1,13 +1,14 @@
-"""A nightly pipeline for Airflow 3: train on the days before, then score the day.
+"""A nightly pipeline for Airflow 3: train, score the day that has ended, and test on the newest labelled day.
 
 It reads the environment variables below. spark-submit must be on the PATH, and the table has a `day` column.
 """
 
 import os
+import sys
 from datetime import UTC, datetime, timedelta
 
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.sdk import DAG
+from airflow.sdk import DAG, CronDataIntervalTimetable
 
 PLACES = {
     "BROOD_HOME": os.environ.get("BROOD_HOME", "/opt/brood-spark"),  # holds jobs/ and conf/
@@ -15,17 +16,20 @@ PLACES = {
     "BROOD_INPUT": os.environ.get("BROOD_INPUT", "table:payments.scored_days"),
     "BROOD_OUTPUT": os.environ.get("BROOD_OUTPUT", "hdfs:///fraud"),
 }
+LABEL_DAYS = int(os.environ.get("BROOD_LABEL_DAYS", "1"))  # how long a day's labels take to arrive
+
+# A run that is started by hand may have no logical date. It takes yesterday, as a scheduled run does.
+DAY = "(dag_run.logical_date or dag_run.run_after - macros.timedelta(days=1)).date()"
+DAYS = {"DAY": "{{ " + DAY + " }}", "LABELLED": "{{ " + f"{DAY} - macros.timedelta(days={LABEL_DAYS})" + " }}"}
 
 
 def step(command: str, arguments: str) -> BashOperator:
     """Values reach the shell as quoted variables, never as part of the command's text."""
-    submit = (
-        f'spark-submit --properties-file "$BROOD_HOME/conf/spark/$BROOD_SPARK.conf" "$BROOD_HOME/jobs/{command}.py"'
-    )
+    submit = f'"$PYTHON" "$BROOD_HOME/conf/airflow/submit.py" "$BROOD_SPARK" {command}'
     return BashOperator(
         task_id=command,
-        bash_command=f'{submit} --config "$BROOD_HOME/conf/nightly.toml" --input "$BROOD_INPUT" {arguments}',
-        env={**PLACES, "DAY": "{{ dag_run.run_after.date() if dag_run.logical_date is none else ds }}"},
+        bash_command=f'{submit} --input "$BROOD_INPUT" {arguments}',
+        env={**PLACES, **DAYS, "PYTHON": sys.executable},
         append_env=True,
     )
 
@@ -33,12 +37,16 @@ def step(command: str, arguments: str) -> BashOperator:
 # A retry needs no clean-up, and a step that is already done exits with 0, so none passes --overwrite.
 with DAG(
     "brood_nightly",
-    schedule="@daily",
+    # Its logical date is the day that has ended. That of "@daily" is the day that has just begun.
+    schedule=CronDataIntervalTimetable("0 0 * * *", timezone="UTC"),
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
     catchup=False,
     default_args={"retries": 2, "retry_delay": timedelta(minutes=5)},
 ):
     model = '"$BROOD_OUTPUT/models/$DAY"'
-    train = step("train", f"--where \"day < '$DAY'\" --output {model}")
+    train = step("train", f"--where \"day < '$LABELLED'\" --output {model}")
     predict = step("predict", f'--where "day = \'$DAY\'" --model {model} --output "$BROOD_OUTPUT/scores/$DAY"')
-    train >> predict
+    evaluate = step(
+        "evaluate", f'--where "day = \'$LABELLED\'" --model {model} --output "$BROOD_OUTPUT/evaluations/$DAY"'
+    )
+    train >> [predict, evaluate]

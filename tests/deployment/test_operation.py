@@ -99,36 +99,6 @@ def test_a_packed_environment_runs_with_the_options_that_bundle_prints(job, tmp_
     assert len(samples_in(tmp_path / "out")) > 100
 
 
-def test_the_airflow_dag_trains_then_predicts(tmp_path):
-    run(sys.executable, "-m", "venv", tmp_path / "env")  # Airflow's pins clash with Spark's, so it lives apart
-    run(
-        tmp_path / "env" / "bin" / "pip",
-        "install",
-        "--no-compile",
-        "apache-airflow-core==3.3.2",
-        "apache-airflow-providers-standard",
-    )
-    table = frame_of(*blobs(1200)).assign(day=["2026-01-01", "2026-01-02", "2026-01-03"] * 400)
-    table.to_parquet(tmp_path / "it's in", partition_cols=["day"])
-    environment = {
-        "AIRFLOW_HOME": str(tmp_path / "home"),
-        "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "conf" / "airflow"),
-        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
-        "BROOD_HOME": str(ROOT),
-        "BROOD_INPUT": str(tmp_path / "it's in"),
-        "BROOD_OUTPUT": str(tmp_path / "out"),
-    }
-    airflow = tmp_path / "env" / "bin" / "airflow"
-    run(airflow, "db", "migrate", **environment)
-    run(airflow, "dags", "test", "brood_nightly", "2026-01-03", cwd=tmp_path, **environment)
-    scored = pd.read_parquet(tmp_path / "out" / "scores" / "2026-01-03" / "data")
-    assert (len(scored), set(scored.day.astype(str))) == (400, {"2026-01-03"})
-    assert (
-        sum(json.loads((tmp_path / "out" / "models" / "2026-01-03" / "report.json").read_text())["classes"].values())
-        == 800
-    )
-
-
 def test_mlflow_gets_the_settings_metrics_and_files(cli, job, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")

@@ -1,0 +1,85 @@
+"""The Airflow DAG, and how it calls spark-submit."""
+
+import json
+import re
+import runpy
+import shutil
+import sys
+
+import pandas as pd
+import pytest
+
+from tests.data import ROOT, blobs, frame_of
+from tests.deployment.kubernetes import api_server
+from tests.deployment.processes import run
+
+# The logical date of the run that the scheduler starts at midnight on 4 January.
+SCHEDULED = """
+import pendulum, runpy, sys
+from airflow.serialization.encoders import coerce_to_core_timetable
+from airflow.timetables.base import TimeRestriction
+timetable = coerce_to_core_timetable(runpy.run_path(sys.argv[1])["train"].dag.timetable)
+since = TimeRestriction(pendulum.datetime(2026, 1, 3), None, catchup=True)
+first = timetable.next_dagrun_info(last_automated_data_interval=None, restriction=since)
+print("At", first.run_after.date(), "it scores", first.logical_date.date())
+"""
+
+
+def test_a_driver_on_yarn_gets_the_settings_and_the_environment():
+    submit = runpy.run_path(str(ROOT / "conf" / "airflow" / "submit.py"))
+    words = submit["command_line"](submit["properties_in"](ROOT / "conf" / "spark" / "yarn.conf"), "train", ["--x"])
+    assert words[-4:] == [str(ROOT / "jobs" / "train.py"), "--config", "nightly.toml", "--x"]
+    assert f"spark.files={ROOT}/conf/nightly.toml" in words
+    assert f"spark.archives={ROOT}/dist/environment.tar.gz#environment" in words
+    assert {word for word in words[:-4] if word.startswith("-")} == {"--conf"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("phase", "status"), [("Succeeded", 0), ("Failed", 1)])
+def test_on_kubernetes_the_step_ends_as_its_driver_does(tmp_path, phase, status):
+    for name in ("conf", "jobs"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    (tmp_path / "spark-defaults.conf").write_text("spark.sql.session.timeZone Europe/Brussels\n")
+    properties = tmp_path / "conf" / "spark" / "kubernetes.conf"
+    with api_server(phase) as server:
+        text = re.sub(r"k8s://\S+", f"k8s://http://127.0.0.1:{server.server_port}", properties.read_text())
+        properties.write_text(re.sub(r"s3a://\S+", (tmp_path / "uploads").as_uri(), text))
+        site = {"SPARK_CONF_DIR": str(tmp_path), "KUBECONFIG": str(tmp_path / "none")}
+        step = [sys.executable, tmp_path / "conf" / "airflow" / "submit.py", "kubernetes", "train"]
+        shown = run(*step, status=status, **site)
+    assert f"phase: {phase}" in shown
+    assert ("The driver did not succeed" in shown) == bool(status)  # so spark-submit itself saw no failure
+    assert {path.name for path in tmp_path.glob("uploads/*/[!.]*")} == {"train.py", "nightly.toml"}
+    assert server.objects["Pod"]["spec"]["containers"][0]["args"][-2:] == ["--config", "nightly.toml"]
+    assert "Europe/Brussels" in server.objects["ConfigMap"]["data"]["spark.properties"]
+
+
+@pytest.mark.slow
+def test_the_airflow_dag_trains_scores_and_evaluates(tmp_path):
+    tools = tmp_path / "env" / "bin"
+    run(sys.executable, "-m", "venv", tools.parent)  # Airflow's pins clash with Spark's, so it lives apart
+    run(tools / "pip", "install", "--no-compile", "apache-airflow-core==3.3.2", "apache-airflow-providers-standard")
+    days = ["2026-01-01"] * 500 + ["2026-01-02"] * 400 + ["2026-01-03"] * 300
+    table = frame_of(*blobs(1200)).sample(frac=1, random_state=0).assign(day=days)
+    table.to_parquet(tmp_path / "it's in", partition_cols=["day"], index=False)
+    environment = {
+        "AIRFLOW_HOME": str(tmp_path / "home"),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "conf" / "airflow"),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "BROOD_HOME": str(ROOT),
+        "BROOD_INPUT": str(tmp_path / "it's in"),
+        "BROOD_OUTPUT": str(tmp_path / "out"),
+    }
+    scheduled = run(tools / "python", "-c", SCHEDULED, ROOT / "conf" / "airflow" / "brood_nightly.py", **environment)
+    assert "At 2026-01-04 it scores 2026-01-03" in scheduled
+    run(tools / "airflow", "db", "migrate", **environment)
+    run(tools / "airflow", "dags", "test", "brood_nightly", "2026-01-03", cwd=tmp_path, **environment)
+
+    def report(kind):
+        return json.loads((tmp_path / "out" / kind / "2026-01-03" / "report.json").read_text())
+
+    scored = pd.read_parquet(tmp_path / "out" / "scores" / "2026-01-03" / "data")
+    assert (len(scored), set(scored.day.astype(str))) == (300, {"2026-01-03"})
+    assert sum(report("models")["classes"].values()) == 500
+    assert report("evaluations")["settings"]["where"] == "day = '2026-01-02'"
+    assert report("evaluations")["metrics"]["all"]["roc_auc"] > 0.7
