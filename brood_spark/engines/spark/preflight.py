@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -102,9 +103,9 @@ def machines(engine: "SparkEngine") -> int:
         return 1
     if engine.connect:
         return len(_answers_of_executors(engine, lambda _: socket.gethostname()))
-    blocks = engine.spark.sparkContext._jsc.sc().env().blockManager()
-    executors = blocks.master().getPeers(blocks.blockManagerId())  # all but the driver
-    return max(1, len({executors.apply(index).host() for index in range(executors.size())}))
+    processes = engine.spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()  # the driver among them
+    hosts = Counter(process.host() for process in processes) - Counter([engine.setting("spark.driver.host")])
+    return max(1, len(hosts))
 
 
 def worker_memory(engine: "SparkEngine") -> int | None:
