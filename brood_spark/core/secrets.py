@@ -16,7 +16,7 @@ HIDDEN = "***"
 SHORTEST_WORD = 4  # a shorter secret would match all over a message, so it is sought only after = or a quote
 
 # The settings that name a place, and so may hold credentials.
-PLACES = ("input", "output", "model", "master", "mlflow.tracking_uri", "brood.directions")
+PLACES = ("input", "output", "model", "against", "master", "mlflow.tracking_uri", "brood.directions")
 # Connectors' options, in lower case. These name a place; the others only say what to read, and how.
 PLACE_OPTIONS = {"url", "path", "basepath", "sfurl", "uri", "connection.uri", "host", "tempdir"}
 HARMLESS_OPTIONS = set(
