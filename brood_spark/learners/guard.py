@@ -1,0 +1,142 @@
+"""Fits the guard: its views to the training rows, and its scales to the validation rows (docs/guard.md)."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import optimize, special
+
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.rows import NULL_LEVEL, UNSEEN_LEVEL, Rows
+from brood_spark.learners.guard_columns import common_levels, drifting, fit_rarities, fit_squash, fit_tails, median
+from brood_spark.learners.guard_mixtures import fit_axes, fit_mixtures
+from brood_spark.learners.guard_samples import FEWEST, NEGATIVES, Sample, Split, draw
+from brood_spark.learners.guard_scale import fit_scale
+from brood_spark.scoring.guard import Gaps, Guard, Queue, Strangeness
+from brood_spark.scoring.guard_scale import Scale, either
+from brood_spark.scoring.guard_views import Views
+
+FEWEST_HELD_OUT = 2 * FEWEST  # with fewer, the training rows help to set a scale
+ENOUGH_HELD_OUT = NEGATIVES // 2
+EVEN_NOVELTY = 1.2
+
+Margins = Callable[[Rows], np.ndarray]
+
+
+def fit_guard(
+    training: Blocks[Rows],
+    validation: Blocks[Rows],
+    level_counts: Sequence[int],
+    rate: float,
+    seed: int,
+    validation_margins: Margins,
+    importance: np.ndarray | None = None,
+) -> Guard:
+    """Takes one pass over the rows, and a second over the validation rows of a table that is both wide and long.
+
+    Label 1 is positive. `level_counts` has each categorical's number of levels, and `rate` is the share of ordinary
+    rows to call novel. `validation_margins` gives the classifier's log-odds; it runs in this process, on samples of
+    the validation rows. `importance` (p + c,) is how much the classifier leans on each feature.
+    """
+    learned, held = draw(training, validation, seed)
+    if importance is None:
+        importance = np.ones(len(learned.nulls))
+    odd_values, odd_nulls = drifting(learned.negatives, held.negatives, rate)
+    watched = ~(odd_values | odd_nulls)
+
+    reference = _reference(learned.negatives, held.negatives)
+    views = _views(learned.negatives.rows, reference.rows, watched, importance, seed)
+    if reference.whole or len(reference) >= ENOUGH_HELD_OUT or reference is not held.negatives:
+        negatives = _strangeness(views, _viewed(views, reference))
+    else:
+        negatives = _strangeness(views, _viewed_in_place(views, validation, seed))
+
+    known = _reference(learned.positives, held.positives)
+    positive_views = _views(learned.positives.rows, known.rows, watched, importance, seed)
+    positives = _strangeness(positive_views, _viewed(positive_views, known))
+
+    cut = -math.log10(rate)
+    gaps = _gaps(learned, held, level_counts, odd_nulls, cut)
+    margins = _margins(held.negatives, validation_margins)
+    queue = Queue(_margin_shift(learned, held, margins, validation_margins), EVEN_NOVELTY)
+    left_out = tuple(np.flatnonzero(~watched).tolist())
+    guard = Guard(cut, left_out, gaps, negatives, positives, queue, Scale(np.zeros(1), np.zeros(1), 1.0))
+    novelty = guard.novelty(held.negatives.rows.x, held.negatives.rows.levels)
+    return replace(guard, queue_scale=fit_scale(queue(novelty, margins), held.negatives))
+
+
+def _reference(learned: Sample, held: Sample) -> Sample:
+    return held if held.population >= FEWEST_HELD_OUT else learned + held
+
+
+def _views(rows: Rows, held_out: Rows, watched: np.ndarray, importance: np.ndarray, seed: int) -> Views:
+    p = rows.x.shape[1]
+    squash = fit_squash(rows)
+    squashed = squash(rows.x)
+    axes = fit_axes(squashed, rows, watched, importance)
+    return Views(
+        squash,
+        fit_tails(squashed, rows.copies, watched[:p]),
+        fit_rarities(rows, held_out, watched[p:]),
+        axes,
+        fit_mixtures(axes(squashed, rows.levels), rows.copies, seed),
+    )
+
+
+def _viewed(views: Views, sample: Sample) -> Sample:
+    """The sample, with the two views' scores for features."""
+    return replace(sample, rows=sample.rows.but(x=views(sample.rows.x, sample.rows.levels).T))
+
+
+def _viewed_in_place(views: Views, validation: Blocks[Rows], seed: int) -> Sample:
+    """As `_viewed`, of more negatives than the driver could hold with all their features."""
+
+    def viewed(rows: Rows) -> Sample:
+        sample = _viewed(views, Sample.of(rows[(rows.label == 0) & (rows.weights > 0)], NEGATIVES, seed))
+        return replace(sample, rows=sample.rows.but(levels=sample.rows.levels[:, :0]))
+
+    return validation.map(viewed).reduce(operator.add)
+
+
+def _strangeness(views: Views, viewed: Sample) -> Strangeness:
+    rarest, distances = viewed.rows.x.T.round(10)  # the last digits depend on how the rows were batched
+    alone = fit_scale(rarest, viewed)
+    together = fit_scale(distances, viewed)
+    rarest, distances = viewed.rows.x.T
+    return Strangeness(views, alone, together, fit_scale(either(alone(rarest), together(distances)), viewed))
+
+
+def _gaps(learned: Split, held: Split, level_counts: Sequence[int], odd_nulls: np.ndarray, cut: float) -> Gaps:
+    classes = (learned.negatives, learned.positives)
+    rows = Rows.concat(sample.rows for sample in classes)
+    counts = np.concatenate([sample.rows.copies / sample.coverage for sample in classes])
+    medians = np.array([median(values, counts) for values in rows.x.T])
+    commonest = np.full(len(level_counts), NULL_LEVEL, np.int32)
+    for column in np.flatnonzero(level_counts):
+        codes, _ = common_levels(rows.levels[:, column], counts)
+        commonest[column] = codes[0] if len(codes) else UNSEEN_LEVEL
+    never_null = learned.nulls == 0
+    never_unseen = ~(held.negatives.rows.levels == UNSEEN_LEVEL).any(axis=0)
+    # Rarer than any validation row, and novel.
+    surprise = max(cut, math.log10(held.negatives.expected + 1)) + math.log10(2)
+    return Gaps(never_null, medians, commonest, never_null & ~odd_nulls, never_unseen, surprise)
+
+
+def _margins(sample: Sample, validation_margins: Margins) -> np.ndarray:
+    return np.asarray(validation_margins(sample.rows), float) if len(sample) else np.empty(0)
+
+
+def _margin_shift(learned: Split, held: Split, margins: np.ndarray, validation_margins: Margins) -> float:
+    """The shift with the least log loss when the classes weigh the same. It undoes the prior and any resampling."""
+    if min(held.negatives.population, held.positives.population) < FEWEST:
+        return math.log((learned.negatives.population + 1) / (learned.positives.population + 1))
+    positive_margins = _margins(held.positives, validation_margins)
+
+    def imbalance(shift: float) -> float:
+        false_alarms = np.average(special.expit(margins + shift), weights=held.negatives.masses)
+        misses = np.average(special.expit(-positive_margins - shift), weights=held.positives.masses)
+        return false_alarms - misses
+
+    return optimize.brentq(imbalance, -1000, 1000)

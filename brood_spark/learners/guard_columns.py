@@ -1,0 +1,161 @@
+"""Fits the guard's view of each column alone, and finds the columns that drift."""
+
+import numpy as np
+from scipy import stats
+
+from brood_spark.core.rows import UNSEEN_LEVEL, Rows
+from brood_spark.learners.guard_samples import FEWEST, Sample
+from brood_spark.scoring.guard import nulls
+from brood_spark.scoring.guard_views import FARTHEST, Rarities, Squash, Tails, level_keys
+
+STRAIGHT_RANGE = 5.0  # in interquartile ranges: where the squash turns into a logarithm
+EDGE_SHARE = 0.002  # a tail's line goes through the mean of this share of the values,
+INNER_SHARE = 0.05  # and through the mean of this share
+SHORTEST_DECADE = 0.1  # in standard deviations of the squashed values
+LISTED_LEVELS = 256
+
+DRIFT_TAIL = 0.005
+DRIFT_FACTOR = 3
+DRIFT_CHANCE = 1e-4
+ORDINARY_SHARE = 0.02  # what this share of the training rows has cannot make a row novel
+
+
+def median(values: np.ndarray, masses: np.ndarray) -> float:
+    """Of the values that are present; 0 if they are too few to be summarised."""
+    present = np.flatnonzero(~np.isnan(values))
+    if masses[present].sum() < FEWEST:
+        return 0.0
+    order = present[np.argsort(values[present])]
+    reached = np.cumsum(masses[order])
+    below = values[order[np.searchsorted(reached, reached[-1] / 2, side="left")]]
+    above = values[order[np.searchsorted(reached, reached[-1] / 2, side="right")]]
+    return float(below / 2 + above / 2)
+
+
+def _present(values: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """Sorted, with up to five copies of each row: enough to count as a crowd, and too few to drown the rest."""
+    kept = ~np.isnan(values)
+    return np.sort(np.repeat(values[kept], np.minimum(copies[kept], FEWEST)))
+
+
+def fit_squash(rows: Rows) -> Squash:
+    centres = np.zeros(rows.x.shape[1])
+    widths = np.ones(rows.x.shape[1])
+    for column, values in enumerate(rows.x.T):
+        values = np.clip(_present(values, rows.copies), -FARTHEST, FARTHEST)
+        if len(values) < FEWEST:
+            continue
+        low, centre, high = np.quantile(values, [0.25, 0.5, 0.75])
+        unusual = np.abs(values[values != centre] - centre)
+        if high > low:
+            widths[column] = STRAIGHT_RANGE * (high - low)
+        elif len(unusual) >= FEWEST:
+            widths[column] = STRAIGHT_RANGE * np.median(unusual)
+        else:  # all but constant: any change beyond rounding is far
+            widths[column] = max(1e-6, 1e-9 * abs(centre))
+        centres[column] = centre
+    return Squash(centres, widths)
+
+
+def varies(squashed: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """(p,): whether enough rows lie off the centre for a spread to be taken of them."""
+    return copies @ (np.abs(squashed) > 0) >= FEWEST
+
+
+def _surprise(count: np.ndarray | float, total: float) -> np.ndarray:
+    """Half a row stands in for none."""
+    return -np.log10(np.maximum(count, 0.5) / max(total, 1))
+
+
+def fit_tails(squashed: np.ndarray, copies: np.ndarray, watched: np.ndarray) -> Tails:
+    """A column that is not `watched` surprises nobody."""
+    slopes = np.zeros((2, squashed.shape[1]))
+    intercepts = np.zeros((2, squashed.shape[1]))
+    varying = varies(squashed, copies)
+    for column in np.flatnonzero(watched):
+        values = _present(squashed[:, column], copies)
+        if len(values) < FEWEST:
+            continue
+        if not varying[column]:
+            values = np.zeros(len(values))
+        low_slope, intercepts[0, column] = _upper_tail(-values[::-1])
+        high_slope, intercepts[1, column] = _upper_tail(values)
+        slopes[:, column] = -low_slope, high_slope
+    null_surprises = _surprise(copies @ np.isnan(squashed), copies.sum())
+    return Tails(slopes, intercepts, np.where(watched, null_surprises, 0))
+
+
+def _upper_tail(rising: np.ndarray) -> tuple[float, float]:
+    """The slope and intercept of the surprise, as if the tail were exponential."""
+    count = len(rising)
+    edge_rows = max(FEWEST, round(EDGE_SHARE * count))
+    edge = rising[-edge_rows:].mean()
+    inner = rising[-max(3 * edge_rows, round(INNER_SHARE * count)) :].mean()
+    edge_surprise, inner_surprise = _surprise(count - np.searchsorted(rising, [edge - 1e-9, inner - 1e-9]), count)
+    spread = rising.std() or 1.0
+    # Where the top values are tied, they say nothing of the slope.
+    decade = (edge - inner) / (edge_surprise - inner_surprise) if edge_surprise > inner_surprise else spread
+    decade = max(decade, SHORTEST_DECADE * spread)
+    return 1 / decade, edge_surprise - edge / decade
+
+
+def common_levels(codes: np.ndarray, copies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The levels that five rows or more have, the commonest first, and their counts. Null is a level."""
+    distinct, places = np.unique(codes, return_inverse=True)
+    counts = np.bincount(places, copies, len(distinct))
+    order = np.argsort(-counts, kind="stable")
+    order = order[(counts[order] >= FEWEST) & (distinct[order] != UNSEEN_LEVEL)][:LISTED_LEVELS]
+    return distinct[order], counts[order]
+
+
+def fit_rarities(training: Rows, held_out: Rows, watched: np.ndarray) -> Rarities:
+    """A level's surprise comes from the share of rows whose level is no commoner. Only held-out rows show unseen ones."""
+    keys = [np.empty(0, np.int64)]
+    listed = [np.empty(0)]
+    others = np.zeros(len(watched))
+    total = training.copies.sum()
+    for column, counted in enumerate(watched):
+        codes, counts = common_levels(training.levels[:, column], training.copies)
+        unlisted = total - counts.sum()
+        no_commoner = unlisted + (counts[:, None] >= counts) @ counts
+        unseen = held_out.copies @ (held_out.levels[:, column] == UNSEEN_LEVEL)
+        surprises = np.append(_surprise(no_commoner, total), _surprise(unseen, held_out.copies.sum()))
+        keys.append(level_keys(column, np.append(codes, UNSEEN_LEVEL)))
+        listed.append(surprises * counted)
+        others[column] = _surprise(unlisted, total) * counted
+    order = np.argsort(np.concatenate(keys))
+    return Rarities(np.concatenate(keys)[order], np.concatenate(listed)[order], others)
+
+
+def drifting(training: Sample, validation: Sample, rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """Two masks (p + c,): the features whose odd values, and whose nulls, are rare in training but not later."""
+    earlier = training.rows
+    later = validation.rows
+    p = earlier.x.shape[1]
+
+    def outgrown(odd_earlier: np.ndarray, odd_later: np.ndarray) -> bool:
+        if not odd_later.any() or not len(earlier):
+            return False
+        share_before = np.average(odd_earlier, weights=earlier.copies)
+        share_after = np.average(odd_later, weights=later.copies)
+        if share_before > ORDINARY_SHARE or share_after <= DRIFT_FACTOR * share_before + rate:
+            return False
+        # Fisher's exact test.
+        before = int(earlier.copies @ odd_earlier)
+        after = int(later.copies @ odd_later)
+        rows = earlier.copies.sum() + later.copies.sum()
+        return stats.hypergeom.sf(after - 1, rows, before + after, later.copies.sum()) < DRIFT_CHANCE
+
+    values = np.zeros(p + earlier.levels.shape[1], bool)
+    for column in range(p):
+        present = _present(earlier.x[:, column], earlier.copies)
+        if len(present):
+            tail = int(DRIFT_TAIL * len(present))
+            below = outgrown(earlier.x[:, column] < present[tail], later.x[:, column] < present[tail])
+            above = outgrown(earlier.x[:, column] > present[-1 - tail], later.x[:, column] > present[-1 - tail])
+            values[column] = below or above
+    for column, (before, after) in enumerate(zip(earlier.levels.T, later.levels.T, strict=True)):
+        common, _ = common_levels(before, earlier.copies)
+        values[p + column] = outgrown(~np.isin(before, common), ~np.isin(after, common))
+    null_pairs = zip(nulls(earlier.x, earlier.levels).T, nulls(later.x, later.levels).T, strict=True)
+    return values, np.array([outgrown(before, after) for before, after in null_pairs], bool)
