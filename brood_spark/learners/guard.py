@@ -6,21 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize, special
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import NULL_LEVEL, UNSEEN_LEVEL, Rows
 from brood_spark.learners.guard_columns import common_levels, drifting, fit_rarities, fit_squash, fit_tails, median
 from brood_spark.learners.guard_mixtures import fit_axes, fit_mixtures
 from brood_spark.learners.guard_samples import FEWEST, NEGATIVES, Sample, Split, draw
-from brood_spark.learners.guard_scale import fit_scale
+from brood_spark.learners.guard_scale import UNSCALED, fit_scale
 from brood_spark.scoring.guard import Gaps, Guard, Queue, Strangeness
-from brood_spark.scoring.guard_scale import Scale, either
+from brood_spark.scoring.guard_scale import either
 from brood_spark.scoring.guard_views import Views
 
 FEWEST_HELD_OUT = 2 * FEWEST  # with fewer, the training rows help to set a scale
 ENOUGH_HELD_OUT = NEGATIVES // 2
-EVEN_NOVELTY = 1.2
+HANDICAP = 0.0
+MOST_ATTENTION = 5.0
 
 Margins = Callable[[Rows], np.ndarray]
 
@@ -37,49 +37,55 @@ def fit_guard(
     """Takes one pass over the rows, and a second over the validation rows of a table that is both wide and long.
 
     Label 1 is positive. `level_counts` has each categorical's number of levels, and `rate` is the share of ordinary
-    rows to call novel. `validation_margins` gives the classifier's log-odds; it runs in this process, on samples of
-    the validation rows. `importance` (p + c,) is how much the classifier leans on each feature.
+    rows to call novel. `validation_margins` gives the classifier's log-odds; it runs in this process, on a sample of
+    the validation negatives. `importance` (p + c,) is how much the classifier leans on each feature.
     """
     learned, held = draw(training, validation, seed)
-    if importance is None:
-        importance = np.ones(len(learned.nulls))
     odd_values, odd_nulls = drifting(learned.negatives, held.negatives, rate)
     watched = ~(odd_values | odd_nulls)
+    attention = _attention(importance, watched)
 
     reference = _reference(learned.negatives, held.negatives)
-    views = _views(learned.negatives.rows, reference.rows, watched, importance, seed)
+    views = _views(learned.negatives.rows, reference.rows, attention, seed)
     if reference.whole or len(reference) >= ENOUGH_HELD_OUT or reference is not held.negatives:
         negatives = _strangeness(views, _viewed(views, reference))
     else:
         negatives = _strangeness(views, _viewed_in_place(views, validation, seed))
 
     known = _reference(learned.positives, held.positives)
-    positive_views = _views(learned.positives.rows, known.rows, watched, importance, seed)
+    positive_views = _views(learned.positives.rows, known.rows, attention, seed)
     positives = _strangeness(positive_views, _viewed(positive_views, known))
 
     cut = -math.log10(rate)
     gaps = _gaps(learned, held, level_counts, odd_nulls, cut)
-    margins = _margins(held.negatives, validation_margins)
-    queue = Queue(_margin_shift(learned, held, margins, validation_margins), EVEN_NOVELTY)
+    margins = np.asarray(validation_margins(held.negatives.rows), float) if len(held.negatives) else np.empty(0)
+    queue = Queue(fit_scale(margins, held.negatives), HANDICAP)
     left_out = tuple(np.flatnonzero(~watched).tolist())
-    guard = Guard(cut, left_out, gaps, negatives, positives, queue, Scale(np.zeros(1), np.zeros(1), 1.0))
-    novelty = guard.novelty(held.negatives.rows.x, held.negatives.rows.levels)
-    return replace(guard, queue_scale=fit_scale(queue(novelty, margins), held.negatives))
+    unscaled = Guard(cut, left_out, gaps, negatives, positives, queue, UNSCALED)
+    novelty = unscaled.novelty(held.negatives.rows.x, held.negatives.rows.levels)
+    return replace(unscaled, queue_scale=fit_scale(queue(novelty, margins), held.negatives))
+
+
+def _attention(importance: np.ndarray | None, watched: np.ndarray) -> np.ndarray:
+    """(p + c,): 1 for a feature of mean importance, a half for one of none, and 0 for one that is left out."""
+    if importance is None or not importance.sum() > 0:
+        return watched.astype(float)
+    return watched * np.minimum((1 + importance / importance.mean()) / 2, MOST_ATTENTION)
 
 
 def _reference(learned: Sample, held: Sample) -> Sample:
     return held if held.population >= FEWEST_HELD_OUT else learned + held
 
 
-def _views(rows: Rows, held_out: Rows, watched: np.ndarray, importance: np.ndarray, seed: int) -> Views:
+def _views(rows: Rows, held_out: Rows, attention: np.ndarray, seed: int) -> Views:
     p = rows.x.shape[1]
     squash = fit_squash(rows)
     squashed = squash(rows.x)
-    axes = fit_axes(squashed, rows, watched, importance)
+    axes = fit_axes(squashed, rows, attention)
     return Views(
         squash,
-        fit_tails(squashed, rows.copies, watched[:p]),
-        fit_rarities(rows, held_out, watched[p:]),
+        fit_tails(squashed, rows.copies, attention[:p]),
+        fit_rarities(rows, held_out, attention[p:]),
         axes,
         fit_mixtures(axes(squashed, rows.levels), rows.copies, seed),
     )
@@ -87,7 +93,8 @@ def _views(rows: Rows, held_out: Rows, watched: np.ndarray, importance: np.ndarr
 
 def _viewed(views: Views, sample: Sample) -> Sample:
     """The sample, with the two views' scores for features."""
-    return replace(sample, rows=sample.rows.but(x=views(sample.rows.x, sample.rows.levels).T))
+    scores = views(sample.rows.x, sample.rows.levels).round(9)  # the last digits depend on the batch
+    return replace(sample, rows=sample.rows.but(x=scores.T))
 
 
 def _viewed_in_place(views: Views, validation: Blocks[Rows], seed: int) -> Sample:
@@ -101,10 +108,9 @@ def _viewed_in_place(views: Views, validation: Blocks[Rows], seed: int) -> Sampl
 
 
 def _strangeness(views: Views, viewed: Sample) -> Strangeness:
-    rarest, distances = viewed.rows.x.T.round(10)  # the last digits depend on how the rows were batched
+    rarest, distances = viewed.rows.x.T
     alone = fit_scale(rarest, viewed)
     together = fit_scale(distances, viewed)
-    rarest, distances = viewed.rows.x.T
     return Strangeness(views, alone, together, fit_scale(either(alone(rarest), together(distances)), viewed))
 
 
@@ -122,21 +128,3 @@ def _gaps(learned: Split, held: Split, level_counts: Sequence[int], odd_nulls: n
     # Rarer than any validation row, and novel.
     surprise = max(cut, math.log10(held.negatives.expected + 1)) + math.log10(2)
     return Gaps(never_null, medians, commonest, never_null & ~odd_nulls, never_unseen, surprise)
-
-
-def _margins(sample: Sample, validation_margins: Margins) -> np.ndarray:
-    return np.asarray(validation_margins(sample.rows), float) if len(sample) else np.empty(0)
-
-
-def _margin_shift(learned: Split, held: Split, margins: np.ndarray, validation_margins: Margins) -> float:
-    """The shift with the least log loss when the classes weigh the same. It undoes the prior and any resampling."""
-    if min(held.negatives.population, held.positives.population) < FEWEST:
-        return math.log((learned.negatives.population + 1) / (learned.positives.population + 1))
-    positive_margins = _margins(held.positives, validation_margins)
-
-    def imbalance(shift: float) -> float:
-        false_alarms = np.average(special.expit(margins + shift), weights=held.negatives.masses)
-        misses = np.average(special.expit(-positive_margins - shift), weights=held.positives.masses)
-        return false_alarms - misses
-
-    return optimize.brentq(imbalance, -1000, 1000)

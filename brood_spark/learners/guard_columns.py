@@ -8,10 +8,11 @@ from brood_spark.learners.guard_samples import FEWEST, Sample
 from brood_spark.scoring.guard import nulls
 from brood_spark.scoring.guard_views import FARTHEST, Rarities, Squash, Tails, level_keys
 
-STRAIGHT_RANGE = 5.0  # in interquartile ranges: where the squash turns into a logarithm
+STRAIGHT_RANGE = 3.0  # in interquartile ranges: where the squash turns into a logarithm
 EDGE_SHARE = 0.002  # a tail's line goes through the mean of this share of the values,
 INNER_SHARE = 0.05  # and through the mean of this share
 SHORTEST_DECADE = 0.1  # in standard deviations of the squashed values
+CONSTANT_SLOPE = 0.5  # of the tails of a column that did not vary
 LISTED_LEVELS = 256
 
 DRIFT_TAIL = 0.005
@@ -63,26 +64,30 @@ def varies(squashed: np.ndarray, copies: np.ndarray) -> np.ndarray:
 
 
 def _surprise(count: np.ndarray | float, total: float) -> np.ndarray:
-    """Half a row stands in for none."""
-    return -np.log10(np.maximum(count, 0.5) / max(total, 1))
+    """A count below five is not kept: it is taken as one."""
+    return -np.log10(np.where(np.less(count, FEWEST), 1, count) / max(total, 1))
 
 
-def fit_tails(squashed: np.ndarray, copies: np.ndarray, watched: np.ndarray) -> Tails:
-    """A column that is not `watched` surprises nobody."""
+def fit_tails(squashed: np.ndarray, copies: np.ndarray, attention: np.ndarray) -> Tails:
+    """A column's `attention` divides the share of rows that a value is found in. With none, nothing surprises."""
     slopes = np.zeros((2, squashed.shape[1]))
     intercepts = np.zeros((2, squashed.shape[1]))
+    null_surprises = np.zeros(squashed.shape[1])
     varying = varies(squashed, copies)
-    for column in np.flatnonzero(watched):
+    for column in np.flatnonzero(attention):
+        bonus = np.log10(attention[column])
+        null_surprises[column] = _surprise(copies @ np.isnan(squashed[:, column]), copies.sum()) + bonus
         values = _present(squashed[:, column], copies)
-        if len(values) < FEWEST:
-            continue
-        if not varying[column]:
-            values = np.zeros(len(values))
-        low_slope, intercepts[0, column] = _upper_tail(-values[::-1])
-        high_slope, intercepts[1, column] = _upper_tail(values)
-        slopes[:, column] = -low_slope, high_slope
-    null_surprises = _surprise(copies @ np.isnan(squashed), copies.sum())
-    return Tails(slopes, intercepts, np.where(watched, null_surprises, 0))
+        if varying[column]:
+            low_slope, low_intercept = _upper_tail(-values[::-1])
+            high_slope, high_intercept = _upper_tail(values)
+            slopes[:, column] = -low_slope, high_slope
+            intercepts[:, column] = low_intercept + bonus, high_intercept + bonus
+        elif len(values) >= FEWEST:
+            slopes[:, column] = -CONSTANT_SLOPE, CONSTANT_SLOPE
+        else:  # all but empty: it is a value that surprises
+            intercepts[:, column] = _surprise(0, copies.sum())
+    return Tails(slopes, intercepts, null_surprises)
 
 
 def _upper_tail(rising: np.ndarray) -> tuple[float, float]:
@@ -92,10 +97,12 @@ def _upper_tail(rising: np.ndarray) -> tuple[float, float]:
     edge = rising[-edge_rows:].mean()
     inner = rising[-max(3 * edge_rows, round(INNER_SHARE * count)) :].mean()
     edge_surprise, inner_surprise = _surprise(count - np.searchsorted(rising, [edge - 1e-9, inner - 1e-9]), count)
-    spread = rising.std() or 1.0
-    # Where the top values are tied, they say nothing of the slope.
-    decade = (edge - inner) / (edge_surprise - inner_surprise) if edge_surprise > inner_surprise else spread
-    decade = max(decade, SHORTEST_DECADE * spread)
+    spread = rising.std()
+    if edge_surprise > inner_surprise:
+        decade = max((edge - inner) / (edge_surprise - inner_surprise), SHORTEST_DECADE * spread)
+    else:  # the top values are tied, so the line comes from the centre
+        decade = max(edge / max(edge_surprise, 1), spread)
+    decade = max(decade, 1e-9)
     return 1 / decade, edge_surprise - edge / decade
 
 
@@ -108,21 +115,21 @@ def common_levels(codes: np.ndarray, copies: np.ndarray) -> tuple[np.ndarray, np
     return distinct[order], counts[order]
 
 
-def fit_rarities(training: Rows, held_out: Rows, watched: np.ndarray) -> Rarities:
-    """A level's surprise comes from the share of rows whose level is no commoner. Only held-out rows show unseen ones."""
+def fit_rarities(training: Rows, held_out: Rows, attention: np.ndarray) -> Rarities:
+    """From the share of rows whose level is no commoner; for an unseen level, its share of the held-out rows."""
     keys = [np.empty(0, np.int64)]
     listed = [np.empty(0)]
-    others = np.zeros(len(watched))
+    others = np.zeros(len(attention))
     total = training.copies.sum()
-    for column, counted in enumerate(watched):
+    for column, weight in enumerate(attention):
         codes, counts = common_levels(training.levels[:, column], training.copies)
         unlisted = total - counts.sum()
         no_commoner = unlisted + (counts[:, None] >= counts) @ counts
         unseen = held_out.copies @ (held_out.levels[:, column] == UNSEEN_LEVEL)
         surprises = np.append(_surprise(no_commoner, total), _surprise(unseen, held_out.copies.sum()))
         keys.append(level_keys(column, np.append(codes, UNSEEN_LEVEL)))
-        listed.append(surprises * counted)
-        others[column] = _surprise(unlisted, total) * counted
+        listed.append(surprises + np.log10(weight) if weight else np.zeros(len(surprises)))
+        others[column] = _surprise(unlisted, total) + np.log10(weight) if weight else 0
     order = np.argsort(np.concatenate(keys))
     return Rarities(np.concatenate(keys)[order], np.concatenate(listed)[order], others)
 

@@ -8,31 +8,30 @@ from brood_spark.learners.guard_columns import common_levels, varies
 from brood_spark.learners.guard_samples import FEWEST
 from brood_spark.scoring.guard_views import Axes, Mixtures, pairs
 
-MOST_AXES = 64
+MOST_AXES = 48
 FLAG_SHARE = 0.01  # a level or a null gets a flag if this share of the rows has it, and this share has not
-FLAG_GAIN = 1.0  # a number's standard deviation is 1
+FLAG_GAIN = 0.7  # a number's standard deviation is 1
 FREE_FLAGS = 4  # for each feature; its further flags get what room is left
-LEANING = 0.5  # the power of a feature's importance that stretches its axes
 
 MIXTURES = 3
-MOST_COMPONENTS = 64
+MOST_COMPONENTS = 128
 MOST_COEFFICIENTS = 1 << 15  # of one mixture; this bounds the cost of a row
 FITTED_ROWS = 1 << 14  # for each mixture
 ROWS_PER_COMPONENT = 40
 CENTRE_ROUNDS = 4
 SHAPE_ROUNDS = 2
 PRIOR_ROWS = 5  # a component's covariance is drawn towards the pooled one, as by this many rows
-LEAST_VARIANCE = 0.03
+LEAST_VARIANCE = 0.02
 ROWS_TOGETHER = 512
 
 
-def fit_axes(squashed: np.ndarray, rows: Rows, watched: np.ndarray, importance: np.ndarray) -> Axes:
-    """Where there is no room for all, the features that the classifier leans on come first."""
+def fit_axes(squashed: np.ndarray, rows: Rows, attention: np.ndarray) -> Axes:
+    """Where there is no room for all, the features with the most attention come first."""
     p = squashed.shape[1]
     total = rows.copies.sum()
-    numbers = np.flatnonzero(varies(squashed, rows.copies) & watched[:p])
+    numbers = np.flatnonzero(varies(squashed, rows.copies) & (attention[:p] > 0))
     flags = []  # feature, code, and the level's rank within its feature
-    for feature in np.flatnonzero(watched):
+    for feature in np.flatnonzero(attention):
         if feature < p:
             codes = np.array([NULL_LEVEL])
             counts = np.array([rows.copies @ np.isnan(squashed[:, feature])])
@@ -45,15 +44,13 @@ def fit_axes(squashed: np.ndarray, rows: Rows, watched: np.ndarray, importance: 
     features = np.concatenate([numbers, flag_features])
     turns = np.concatenate([np.zeros(len(numbers)), np.maximum(ranks + 1 - FREE_FLAGS, 0)])
     chosen = np.zeros(len(features), bool)
-    chosen[np.lexsort((-importance[features], turns))[:MOST_AXES]] = True
+    chosen[np.lexsort((-attention[features], turns))[:MOST_AXES]] = True
     flagged = chosen[len(numbers) :]
     numbers = numbers[chosen[: len(numbers)]]
 
     spreads = np.array([np.nanstd(np.repeat(squashed[:, i], np.minimum(rows.copies, FEWEST))) for i in numbers])
     gains = np.concatenate([1 / np.maximum(spreads, 0.05), np.full(flagged.sum(), FLAG_GAIN)])
-    leaning = importance[features[chosen]]
-    if leaning.any():
-        gains *= ((1 + leaning / leaning.mean()) / 2) ** LEANING
+    gains *= np.sqrt(attention[features[chosen]])
     return Axes(numbers, flag_features[flagged], flag_codes[flagged], gains)
 
 

@@ -12,6 +12,8 @@ TIED = 1e-9
 STEP_WIDTH = 0.01  # of the rise just above a score that many rows share
 STEP_SHARE = 0.1  # of the rows at or above a score, which must share it for it to get a step
 
+UNSCALED = Scale(np.zeros(1), np.zeros(1), 1.0)  # where the rows are too few to set one
+
 
 def fit_scale(scores: np.ndarray, sample: Sample) -> Scale:
     """`scores` are those of the sample's rows. A knot is the mean of five scores, or one that five rows share."""
@@ -38,7 +40,7 @@ def fit_scale(scores: np.ndarray, sample: Sample) -> Scale:
     knots = np.unique(np.concatenate([spaced, means[-1:], shared, shared + STEP_WIDTH]))
     knots = knots[np.diff(knots, prepend=-np.inf) > TIED]
     if not len(knots):
-        return Scale(np.zeros(1), np.zeros(1), 1.0)
+        return UNSCALED
     return Scale(knots, surprises(knots), _decade(falling))
 
 

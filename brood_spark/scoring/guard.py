@@ -10,7 +10,7 @@ import numpy as np
 
 from brood_spark.core.rows import NULL_LEVEL, UNSEEN_LEVEL
 from brood_spark.scoring import guard_files
-from brood_spark.scoring.guard_scale import LN10, Scale, either
+from brood_spark.scoring.guard_scale import Scale, either
 from brood_spark.scoring.guard_views import Views
 
 NAMED_COLUMNS = 3
@@ -69,13 +69,13 @@ class Gaps:
 
 @dataclass(frozen=True)
 class Queue:
-    """Adds the evidence for a known kind of positive to the evidence for a new one, as likelihood ratios."""
+    """Shares the alerts between the rows that the classifier suspects and the rows that are novel."""
 
-    margin_shift: float  # makes the classifier's log-odds a log likelihood ratio
-    even_novelty: float  # the novelty that counts as a likelihood ratio of 1
+    suspicion: Scale  # of the classifier's log-odds
+    handicap: float  # taken off the suspicion; 0 gives each side half of the false alerts
 
     def __call__(self, novelty: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        return either(novelty - self.even_novelty, (margins + self.margin_shift) / LN10)
+        return np.maximum(novelty, self.suspicion(margins) - self.handicap)
 
 
 @dataclass(frozen=True)
