@@ -15,9 +15,9 @@ SHORTEST_DECADE = 0.1  # in standard deviations of the squashed values
 CONSTANT_SLOPE = 0.5  # of the tails of a column that did not vary
 LISTED_LEVELS = 256
 
-DRIFT_TAIL = 0.005
-DRIFT_FACTOR = 3
-DRIFT_CHANCE = 1e-4
+DRIFT_TAIL = 0.005  # a number is odd if it lies beyond this share of the training rows
+DRIFT_FACTOR = 9  # a milder drift is left to the scale, so that the column is still watched
+DRIFT_CHANCE = 1e-4  # the most that luck may explain
 ORDINARY_SHARE = 0.02  # what this share of the training rows has cannot make a row novel
 
 
@@ -115,8 +115,8 @@ def common_levels(codes: np.ndarray, copies: np.ndarray) -> tuple[np.ndarray, np
     return distinct[order], counts[order]
 
 
-def fit_rarities(training: Rows, held_out: Rows, attention: np.ndarray) -> Rarities:
-    """From the share of rows whose level is no commoner; for an unseen level, its share of the held-out rows."""
+def fit_rarities(training: Rows, unseen: np.ndarray, held_out: int, attention: np.ndarray) -> Rarities:
+    """From the share of rows whose level is no commoner. Of `held_out` rows, `unseen` (c,) have a new level."""
     keys = [np.empty(0, np.int64)]
     listed = [np.empty(0)]
     others = np.zeros(len(attention))
@@ -125,11 +125,14 @@ def fit_rarities(training: Rows, held_out: Rows, attention: np.ndarray) -> Rarit
         codes, counts = common_levels(training.levels[:, column], training.copies)
         unlisted = total - counts.sum()
         no_commoner = unlisted + (counts[:, None] >= counts) @ counts
-        unseen = held_out.copies @ (held_out.levels[:, column] == UNSEEN_LEVEL)
-        surprises = np.append(_surprise(no_commoner, total), _surprise(unseen, held_out.copies.sum()))
+        unseen_surprise = _surprise(unseen[column], held_out)
+        surprises = np.append(_surprise(no_commoner, total), unseen_surprise)
         keys.append(level_keys(column, np.append(codes, UNSEEN_LEVEL)))
-        listed.append(surprises + np.log10(weight) if weight else np.zeros(len(surprises)))
-        others[column] = _surprise(unlisted, total) + np.log10(weight) if weight else 0
+        if weight:
+            listed.append(surprises + np.log10(weight))
+            others[column] = min(_surprise(unlisted, total), unseen_surprise) + np.log10(weight)
+        else:
+            listed.append(np.zeros(len(surprises)))
     order = np.argsort(np.concatenate(keys))
     return Rarities(np.concatenate(keys)[order], np.concatenate(listed)[order], others)
 
