@@ -19,7 +19,7 @@ from brood_spark.scoring.guard_views import Views
 
 FEWEST_HELD_OUT = 2 * FEWEST  # with fewer, the training rows help to set a scale
 ENOUGH_HELD_OUT = NEGATIVES // 2
-HANDICAP = 0.0
+HANDICAP = 0.1  # in decades: the classifier gets 44% of the false alerts
 MOST_ATTENTION = 5.0
 
 Margins = Callable[[Rows], np.ndarray]

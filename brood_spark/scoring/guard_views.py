@@ -57,9 +57,12 @@ class Rarities:
 
     def __call__(self, levels: np.ndarray) -> np.ndarray:
         """(n, c)."""
-        keys = level_keys(np.arange(len(self.others)), levels)
+        return self.of(np.arange(len(self.others)), levels)
+
+    def of(self, columns: np.ndarray | int, codes: np.ndarray) -> np.ndarray:
+        keys = level_keys(columns, codes)
         places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[places] == keys, self.listed[places], self.others)
+        return np.where(self.keys[places] == keys, self.listed[places], self.others[columns])
 
 
 @dataclass(frozen=True)
