@@ -130,7 +130,7 @@ def widths(data: Data) -> None:
     best = min(times, key=times.__getitem__)
     theirs = timed(lambda: NearestNeighbors(n_neighbors=k, algorithm=best, n_jobs=thread_count()).fit(Z).kneighbors())
     distances, found = theirs.result
-    agree = np.isclose(distances[:, -1][found].mean(axis=1)[rows.source], rows.extra[:, 0]).mean()
+    agree = np.isclose(distances[:, -1][found].mean(axis=1)[rows.source], rows.width).mean()
     header(
         "Data", "Ours, s", "MB", f"scikit-learn's best ({best}), s", "MB", "Faster", "Equal widths (theirs ignore ties)"
     )

@@ -12,6 +12,7 @@ from brood_spark.core.compiled import kernel
 
 UNIT_BITS = 1075  # every float64 is a whole multiple of 2⁻¹⁰⁷⁵
 _NAN = 2047  # its exponent
+_SUMMED_ROWS = 1 << 20  # a mantissa's square has 106 bits, so this many fit in a signed 128-bit sum
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ class Moments:
 
     @staticmethod
     def of(x: np.ndarray, rows: np.ndarray) -> "Moments":
-        """Of x[rows]: fewer than 2²¹ rows, none infinite."""
+        """Of x[rows], none of which is infinite."""
+        if len(rows) > _SUMMED_ROWS:
+            return Moments.of(x, rows[:_SUMMED_ROWS]) + Moments.of(x, rows[_SUMMED_ROWS:])
         p = x.shape[1]
         counts, sums = np.zeros((2048, p), np.int64), np.zeros((2048, p, 2, 2), np.int64)
         low, high = np.full(p, np.inf), np.full(p, -np.inf)
@@ -53,6 +56,10 @@ class Moments:
         """As if the missing among `rows` rows held `values` (p,)."""
         missing, one = (rows - self.count).astype(object), Moments.of(values[None], np.zeros(1, np.int64))
         return self + Moments(rows - self.count, one.total * missing, one.squares * missing, self.low, self.high)
+
+    def binary(self) -> np.ndarray:
+        """Which columns hold 0 and 1 alone: between them, no other value equals its square."""
+        return (self.low == 0) & (self.high == 1) & (self.total << UNIT_BITS == self.squares).astype(bool)
 
     def mean(self) -> np.ndarray:
         return (self.total / (np.maximum(self.count, 1).astype(object) << UNIT_BITS)).astype(float)

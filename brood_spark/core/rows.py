@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -34,10 +33,12 @@ class Rows:
     origin: np.ndarray  # int8: REAL, OVERSAMPLED or BROOD
     score: np.ndarray  # brood.score_column; NaN without one
     copies: np.ndarray  # how many equal rows this one stands for
-    extra: np.ndarray  # (n, ·): what a step attaches, such as seed weights or widths
     weight: np.ndarray | None = None  # --weight; an artificial row takes its parent's
     marks: np.ndarray | None = None  # (n, ·): what a split reads; encoding drops them
     costs: np.ndarray | None = None  # (n, 2): of a miss and of an alert; encoding drops them
+    seed_weight: np.ndarray | None = None  # int64: an oversampler's seeds get new rows in proportion to it
+    width: np.ndarray | None = None  # BROOD's `knn` width
+    place: np.ndarray | None = None  # (n, 2): a BROOD sample's query, by its place in the order, and its direction
 
     @staticmethod
     def real(
@@ -45,10 +46,11 @@ class Rows:
         label: np.ndarray,
         source: np.ndarray,
         levels: np.ndarray | None = None,
-        level_hash: Any = 0,
+        level_hash: np.ndarray | int = 0,
     ) -> "Rows":
         """`level_hash` (n,) stands for the categoricals' text in the hash of the content."""
-        n, hashed = len(x), hash_values(x)
+        n = len(x)
+        hashed = hash_values(x)
         key = row_key(x, label, hashed)
         return Rows(
             x,
@@ -61,15 +63,15 @@ class Rows:
             np.zeros(n, np.int8),
             np.full(n, np.nan),
             np.ones(n, np.int64),
-            np.empty((n, 0)),
         )
 
     @staticmethod
     def concat(blocks: Iterable["Rows"]) -> "Rows":
+        """With the optional fields that all blocks have."""
         blocks = list(blocks)
         if len(blocks) == 1:
             return blocks[0]
-        names = blocks[0]._arrays()
+        names = set.intersection(*(set(rows._arrays()) for rows in blocks))
         return Rows(**{name: np.concatenate([getattr(rows, name) for rows in blocks]) for name in names})
 
     def _arrays(self) -> dict[str, np.ndarray]:
@@ -78,7 +80,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.label)
 
-    def __getitem__(self, which: Any) -> "Rows":
+    def __getitem__(self, which: np.ndarray | slice) -> "Rows":
         if isinstance(which, slice):
             return Rows(**{name: array[which] for name, array in self._arrays().items()})
         which = np.flatnonzero(which) if which.dtype == bool else which
@@ -93,7 +95,8 @@ class Rows:
 
     def children(self, parents: np.ndarray, origin: int, x: np.ndarray, **changes: np.ndarray) -> "Rows":
         """Artificial rows that inherit all else from the rows numbered `parents`."""
-        n, bare = len(parents), self.but(x=self.x[:, :0], extra=self.extra[:, :0])
+        n = len(parents)
+        bare = self.but(x=self.x[:, :0], seed_weight=None, width=None, place=None)
         rows = bare[parents].but(x=x, origin=np.full(n, origin, np.int8), copies=np.ones(n, np.int64), **changes)
         return rows.but(key=row_key(x, rows.label))
 
@@ -101,6 +104,10 @@ class Rows:
         """Tells apart rows with one key that differ in a categorical, a score, a weight or their parent."""
         weight = [] if self.weight is None else [self.weight]
         return hash_values(np.column_stack([self.score, self.levels, *weight]), mix(self.key, self.content))
+
+    def without_values(self) -> "Rows":
+        """Light enough to send around: the key and the identity stay as they are."""
+        return self.but(x=self.x[:, :0])
 
     def collapsed(self) -> "Rows":
         """Equal rows as one, with the lowest source; sorted by key, then identity."""
@@ -121,6 +128,12 @@ def run_starts(values: np.ndarray) -> np.ndarray:
     starts = np.ones(values.shape, bool)
     starts[..., 1:] = values[..., 1:] != values[..., :-1]
     return starts
+
+
+def repeat_numbers(values: np.ndarray) -> np.ndarray:
+    """Each value's place in its run of equal values, from 0, along the last axis."""
+    places = np.arange(values.shape[-1])
+    return places - np.maximum.accumulate(np.where(run_starts(values), places, 0), axis=-1)
 
 
 def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -59,6 +59,31 @@ def nearest(
     return squares, found
 
 
+class Crowded(NamedTuple):
+    points: np.ndarray  # (slots, d)
+    copies: np.ndarray  # (slots,)
+    queries: np.ndarray  # (m, d)
+    bounds: np.ndarray  # (m,)
+    lacking: np.ndarray  # (m,): how many rows are still to be found
+
+    def reach(self, query: int, node: int) -> float:
+        return self.bounds[query] if self.lacking[query] > 0 else -1.0
+
+    def meet(self, query: int, slot: int, lower: float) -> None:
+        if self.lacking[query] > 0 and squared_distance(self.queries, query, self.points, slot) < self.bounds[query]:
+            self.lacking[query] -= self.copies[slot]
+
+
+def crowded(tree: Tree, copies: np.ndarray, queries: np.ndarray, bounds: np.ndarray, count: int) -> np.ndarray:
+    """Which queries have `count` rows strictly within their squared `bounds`. A search ends once it has them."""
+    lacking = np.full(len(queries), count)
+    question = Crowded(
+        tree.points, copies[tree.rows], np.ascontiguousarray(queries), np.ascontiguousarray(bounds), lacking
+    )
+    search(tree, locate(tree, queries), question)
+    return lacking <= 0
+
+
 class Within(NamedTuple):
     points: np.ndarray  # (slots, d)
     copies: np.ndarray  # (slots,)

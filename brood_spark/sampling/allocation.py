@@ -11,7 +11,8 @@ from brood_spark.core.rows import Rows, spread
 
 
 def seed_weights(rows: Rows) -> np.ndarray:
-    return rows.extra[:, 0].astype(np.int64)
+    assert rows.seed_weight is not None
+    return rows.seed_weight
 
 
 def copy_ids(rows: Rows, seed: int) -> tuple[np.ndarray, np.ndarray]:

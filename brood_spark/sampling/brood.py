@@ -2,36 +2,27 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.progress import log, time_left
-from brood_spark.core.rows import Rows, spread
+from brood_spark.core.rows import spread
 from brood_spark.core.settings import Brood, Settings
 from brood_spark.errors import InputError
 from brood_spark.sampling.candidates import HELD_VALUES, Kept, Queries, Rules
 from brood_spark.sampling.cells import Cell, Cells
 from brood_spark.sampling.cost import announce_cost
 from brood_spark.sampling.directions import default_spacing, directions_for
+from brood_spark.sampling.made import Made
 from brood_spark.sampling.order import Order
 from brood_spark.sampling.table import Table
 from brood_spark.sampling.waves import Waves
 from brood_spark.sampling.widths import Widths, with_knn_widths, with_sampled_widths
 
 SMALLEST_WAVE = 8192  # every wave indexes every cell, so fewer queries than this save nothing
-
-
-@dataclass(frozen=True)
-class Made:
-    """Artificial rows, with what the report says about them."""
-
-    rows: Blocks[Rows]
-    count: int
-    facts: dict[str, Any]
-    notes: list[str]
 
 
 def rules_for(table: Table, settings: Brood, seed: int) -> Rules:
@@ -52,13 +43,13 @@ def budget_for(table: Table, settings: Brood) -> int:
 
 def planned(table: Table, settings: Settings) -> tuple[Rules, Waves, dict[str, Any] | None]:
     """Steps 1 to 4, and the relative error of approximate widths."""
-    own = settings.brood
-    rules, order = rules_for(table, own, settings.seed), Order.of(table, own, settings.seed)
-    announce_cost(table, rules, order, own)
+    rules = rules_for(table, settings.brood, settings.seed)
+    order = Order.of(table, settings.brood, settings.seed)
+    announce_cost(table, rules, order, settings.brood)
     cells, width_error = _cells_with_widths(table, rules.widths, settings)
     waves = Waves(cells, order)
     return (
-        replace(rules, longest_offset=_longest_offset(waves, rules) if own.equal_spacing else None),
+        replace(rules, longest_offset=_longest_offset(waves, rules) if settings.brood.equal_spacing else None),
         waves,
         width_error,
     )
@@ -75,7 +66,7 @@ def _cells_with_widths(table: Table, widths: Widths, settings: Settings) -> tupl
 
 
 def brood(table: Table, settings: Settings) -> Made:
-    own, budget = settings.brood, budget_for(table, settings.brood)
+    budget = budget_for(table, settings.brood)
     rules, waves, width_error = planned(table, settings)
     none = np.empty(0, np.int32)
     kept = Kept(none, none, none, np.empty((0, len(rules.directions)), bool))
@@ -85,7 +76,7 @@ def brood(table: Table, settings: Settings) -> Made:
     while waves.left and tally["samples"] < budget:
         wave = waves.next(size, rules, rules.cleared)
         crowd = wave.live.sum() * table.space.d
-        if own.local_labels:
+        if settings.brood.local_labels:
             wave = replace(wave, sample_label=_local_labels(waves.cells, rules, wave, table.survey.counts))
         cleared = wave.live
         if waves.count > 1 or len(kept):
@@ -104,7 +95,7 @@ def brood(table: Table, settings: Settings) -> Made:
             log.info("BROOD: %s samples so far, %s", f"{tally['samples']:,}", time_left(started, share, 1))
 
     notes = []
-    if own.equal_spacing and tally["candidates"] < 0.1 * tally["queries"] * len(rules.directions):
+    if settings.brood.equal_spacing and tally["candidates"] < 0.1 * tally["queries"] * len(rules.directions):
         notes.append(f"In {table.space.d} dimensions, equal_spacing left under a tenth of the directions.")
     if budget and not tally["samples"]:
         notes.append("No candidate survived, so BROOD added nothing. Try brood.query = all.")

@@ -104,8 +104,8 @@ class Rules:
         for group in np.unique(site_groups) if live.any() else ():
             members = site_groups == group
             tree = self._tree(cell, group, members)
-            for own, ids in self._by_group(queries, live.any(axis=1)):
-                directions = self.directions * (shapes[own] / shapes[group])
+            for query_group, ids in self._by_group(queries, live.any(axis=1)):
+                directions = self.directions * (shapes[query_group] / shapes[group])
                 points, lengths = queries.points[ids] / shapes[group], self.r * queries.scales[ids]
                 live[ids] = clear(tree, radii[members], points, lengths, directions, live[ids])
         return live
@@ -113,9 +113,9 @@ class Rules:
     def local_counts(self, cell: Cell, queries: Queries, classes: int) -> np.ndarray:
         """(m, classes): the cell's rows within one width of each query."""
         counts, labels = np.zeros((len(queries), classes), np.int64), cell.rows.label[cell.sites]
-        for own, ids in self._by_group(queries, queries.live.any(axis=1)):
-            points, radii = queries.points[ids] / self.widths.shapes[own], (1 + EPS) * queries.scales[ids]
-            tree, nothing = self._tree(cell, own, slice(None)), np.zeros(len(labels))
+        for query_group, ids in self._by_group(queries, queries.live.any(axis=1)):
+            points, radii = queries.points[ids] / self.widths.shapes[query_group], (1 + EPS) * queries.scales[ids]
+            tree, nothing = self._tree(cell, query_group, slice(None)), np.zeros(len(labels))
             counts[ids] = within(tree, cell.site_copies, labels, nothing, points, radii, classes)[:, :classes]
         return counts
 
@@ -134,26 +134,26 @@ class Rules:
         """The spacing pass among these queries, which are in order."""
         live = queries.live.copy()
         for label in np.unique(queries.sample_label[live.any(axis=1)]):
-            own = live & (queries.sample_label == label)[:, None]
-            live[own] = settle(self.candidates(queries, own), self.gap)
+            alike = live & (queries.sample_label == label)[:, None]
+            live[alike] = settle(self.candidates(queries, alike), self.gap)
         return live
 
     def samples(self, cell: Cell, kept: Kept) -> Iterator[Rows]:
-        """Their `extra` is the query's place among the kept, and the direction's number."""
+        """The samples of this cell's kept queries."""
         size = block_rows(cell.rows.x.shape[1]) // len(self.directions) + 1
         for places, queries in self._kept_in(cell, kept, size):
             owner, direction = np.nonzero(queries.live)
             parents = queries.row[owner]
             x = cell.space.restore(self.candidates(queries, queries.live).points, cell.rows.x[parents])
-            extra = np.column_stack([places[owner], direction]).astype(float)
-            yield cell.rows.children(parents, BROOD, x, label=queries.sample_label[owner], extra=extra)
+            place = np.column_stack([places[owner], direction])
+            yield cell.rows.children(parents, BROOD, x, label=queries.sample_label[owner], place=place)
 
     def _kept_in(self, cell: Cell, kept: Kept, size: int) -> Iterator[tuple[np.ndarray, Queries]]:
         places = np.flatnonzero(kept.cell == cell.index)
         for part in slices(len(places), size):
-            own = kept[places[part]]
-            queries = self.queries(cell, own.row, places[part])
-            yield places[part], replace(queries, live=own.live, sample_label=own.sample_label)
+            batch = kept[places[part]]
+            queries = self.queries(cell, batch.row, places[part])
+            yield places[part], replace(queries, live=batch.live, sample_label=batch.sample_label)
 
     def _tree(self, cell: Cell, group: int, members: Any) -> Tree:
         """Of these sites, in units of the group's shape."""

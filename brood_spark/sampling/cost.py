@@ -29,7 +29,7 @@ def announce_cost(table: Table, rules: Rules, order: Order, settings: Brood) -> 
     if k is not None:
         few = min(k, PROBES // 2)
         distances = np.sqrt(nearest(large.tree, large.site_copies, points, few + 1)[0][:, 0])
-        drawn = drawn.but(extra=np.full((len(drawn), 1), max(np.median(distances), 1e-3)))
+        drawn = drawn.but(width=np.full(len(drawn), max(np.median(distances), 1e-3)))
     small, large = (Cell(0, part.collapsed(), table.space) for part in (drawn[: len(drawn) // 4], drawn))
     queries = rules.queries(large, np.arange(PROBES), np.arange(PROBES))
 

@@ -13,12 +13,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
-from brood_spark.core.rows import BLOCK_VALUES, Rows, run_starts
+from brood_spark.core.rows import BLOCK_VALUES, Rows, repeat_numbers
 from brood_spark.core.threads import slices
 from brood_spark.geometry.neighbours import NOBODY, nearest
-from brood_spark.sampling.cells import Cell, Cells, reached
+from brood_spark.sampling.cells import Cell, Cells
 
 U = TypeVar("U")
+Askers = Callable[[Cell], Rows]  # picks the rows of a cell that ask
 
 
 class Question(ABC):
@@ -50,17 +51,27 @@ class _Visit(NamedTuple):
     bounds: np.ndarray
 
 
+def among(identities: np.ndarray) -> Askers:
+    """The rows with these identities."""
+    return lambda cell: cell.rows[np.isin(cell.rows.identity(), identities)]
+
+
+def of_classes(labels: np.ndarray) -> Askers:
+    """The rows of these classes."""
+    return lambda cell: cell.rows[np.isin(cell.rows.label, labels)]
+
+
 def ask(
     cells: Cells,
     question: Question,
-    askers: Callable[[Rows], Rows] = lambda rows: rows,
+    askers: Askers = lambda cell: cell.rows,
     finish: Callable[[int, Iterator[Any]], Iterable[U]] = lambda index, conclusions: conclusions,
 ) -> Blocks[U]:
     """Calls finish(cell number, the conclusions for that cell's askers, in chunks)."""
     splitter = cells.splitter
 
     def at_home(cell: Cell) -> Iterator[tuple[Rows, np.ndarray, Any]]:
-        asking = askers(cell.rows)
+        asking = askers(cell)
         for part in slices(len(asking), max(64, 2 * BLOCK_VALUES // question.k)):
             rows = asking[part]
             points = cell.space.standardise(rows.x)
@@ -75,7 +86,7 @@ def ask(
         yield home, 0, cell
         for chunk, (rows, points, answer) in enumerate(at_home(cell)):
             bounds, waiting = question.bounds(rows, answer), np.zeros(len(rows), bool)
-            visits = [(other, ids) for other, ids in reached(splitter, points, bounds) if other != home]
+            visits = [(other, ids) for other, ids in splitter.reached(points, bounds) if other != home]
             for _, ids in visits:
                 waiting[ids] = True
             if not waiting.all():
@@ -125,12 +136,24 @@ class Neighbourhood:
         used, places = np.unique(index, return_inverse=True)
         return Neighbourhood(self.squares[which], places.reshape(index.shape), self.rows[used])
 
+    @property
+    def labels(self) -> np.ndarray:
+        """(m, k)."""
+        return self.rows.label[self.index]
+
+    def first(self, k: int) -> "Neighbourhood":
+        return Neighbourhood(self.squares[:, :k], self.index[:, :k], self.rows)
+
+
+Surrounded = tuple[Rows, Neighbourhood]  # askers, and their neighbours
+
 
 class Neighbours(Question):
     """The nearest other rows. Concludes with the askers and their `Neighbourhood`."""
 
     def __init__(self, others: int, with_values: bool = True) -> None:
-        self.k, self.with_values = others + 1, with_values
+        self.k = others + 1
+        self.with_values = with_values
 
     def bounds(self, rows: Rows, answer: Any = None) -> np.ndarray:
         return np.full(len(rows), np.inf) if answer is None else answer.squares[:, -1]
@@ -139,13 +162,13 @@ class Neighbours(Question):
         squares, sites = nearest(cell.tree, cell.site_copies, points, self.k, bounds)
         order = np.lexsort((sites, squares))
         squares, sites = np.take_along_axis(squares, order, 1), np.take_along_axis(sites, order, 1)
-        empty, places = sites == NOBODY, np.arange(self.k)
+        empty = sites == NOBODY
         # A site's repeats stand for its copies, which run through its rows in order.
-        repeat = places - np.maximum.accumulate(np.where(run_starts(sites), places, 0), axis=1)
+        repeat = repeat_numbers(sites)
         ends = np.cumsum(cell.rows.copies)
         firsts = (ends - cell.rows.copies)[cell.sites[np.where(empty, 0, sites)]]
         index = np.searchsorted(ends, np.where(empty, 0, firsts + repeat), side="right")
-        rows = cell.rows if self.with_values else cell.rows.but(x=cell.rows.x[:, :0])
+        rows = cell.rows if self.with_values else cell.rows.without_values()
         return Neighbourhood(np.where(empty, np.inf, squares), index, rows)[:]
 
     def merge(self, answer: Neighbourhood, which: np.ndarray, reply: Neighbourhood) -> Neighbourhood:
@@ -157,7 +180,7 @@ class Neighbours(Question):
         squares[which], index[which] = np.take_along_axis(both_squares, best, 1), np.take_along_axis(both, best, 1)
         return Neighbourhood(squares, index, rows)[:]
 
-    def conclude(self, rows: Rows, answer: Neighbourhood) -> Any:
+    def conclude(self, rows: Rows, answer: Neighbourhood) -> Surrounded:
         """Drops the asker itself, or the last place where its copies crowded it out."""
         itself = answer.rows.identity()[answer.index] == rows.identity()[:, None]
         itself[:, -1] = True

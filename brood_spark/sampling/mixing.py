@@ -25,6 +25,7 @@ class Mix:
     distances: np.ndarray  # from the class's median; empty for the methods that have no use for it
     typical: np.ndarray  # the probability of the median's mixture component, likewise
     settings: Oversample
+    foreign: np.ndarray | None = None  # which of those rows are of another class, where any can be
 
     @functools.cached_property
     def closeness(self) -> np.ndarray:
@@ -37,10 +38,22 @@ class Mix:
 
 
 def smote(mix: Mix) -> np.ndarray:
-    (m, k), (step, pick) = mix.index.shape, mix.draws.uniform(2).T
+    m, k = mix.index.shape
+    step, pick = mix.draws.uniform(2).T
+    row = np.arange(m)
+    neighbour = (pick * k).astype(np.int64)
+    if mix.foreign is not None:
+        step = np.where(mix.foreign[mix.index[row, neighbour]], step / 2, step)
     weights = np.zeros((m, 1 + k))
-    weights[:, 0], weights[np.arange(m), 1 + (pick * k).astype(np.int64)] = 1 - step, step
+    weights[:, 0] = 1 - step
+    weights[row, 1 + neighbour] = step
     return weights
+
+
+def smoten(mix: Mix) -> np.ndarray:
+    """For tables of categoricals: the seed and each neighbour have one vote."""
+    m, k = mix.index.shape
+    return np.ones((m, 1 + k))
 
 
 def distance_smote(mix: Mix) -> np.ndarray:
@@ -81,7 +94,13 @@ def _without_seed(weights: np.ndarray) -> np.ndarray:
 
 
 ROBUST = {method.__name__: method for method in (distance_smote, dirichlet_smote, fcrp_smote, bgmm_smote)}
-MIXERS: dict[str, Callable[[Mix], np.ndarray]] = {"smote": smote, "adasyn": smote, "borderline_smote": smote, **ROBUST}
+MIXERS: dict[str, Callable[[Mix], np.ndarray]] = {
+    "smote": smote,
+    "adasyn": smote,
+    "borderline_smote": smote,
+    "smoten": smoten,
+    **ROBUST,
+}
 
 
 def typicality(points: np.ndarray, median: np.ndarray, settings: Oversample, seed: int) -> Callable[..., Any]:
@@ -130,10 +149,11 @@ def vote(levels: np.ndarray, others: np.ndarray, index: np.ndarray, weights: np.
     """Gives the seeds' `levels` (m, c) the level with the most weight. Level 0, null, stays and never wins."""
     for i in range(len(levels)):
         for column in range(levels.shape[1]):
-            own, most = levels[i, column], 0.0
-            for j in range(-1, index.shape[1] if own else -1):
-                level = own if j < 0 else others[index[i, j], column]
-                total = weights[i, 0] if level == own else 0.0
+            seeds_level = levels[i, column]
+            most = 0.0
+            for j in range(-1, index.shape[1] if seeds_level else -1):
+                level = seeds_level if j < 0 else others[index[i, j], column]
+                total = weights[i, 0] if level == seeds_level else 0.0
                 for other in range(index.shape[1]):
                     if others[index[i, other], column] == level:
                         total += weights[i, 1 + other]

@@ -29,10 +29,12 @@ class Order:
     def of(table: Table, settings: Brood, seed: int) -> "Order":
         counts = table.survey.counts
         if settings.query in ("minority", "all"):
-            labels = np.delete(np.arange(len(counts)), [counts.argmax()] if settings.query == "minority" else [])
+            labels = np.delete(np.arange(len(counts)), [table.largest] if settings.query == "minority" else [])
         else:
             labels = np.unique([class_number(label, table.classes, "brood.query") for label in settings.query])
-        labels, forest, at_random = labels.astype(np.int64), None, settings.query_order == "random"
+        labels = labels.astype(np.int64)
+        forest = None
+        at_random = settings.query_order == "random"
         if not at_random and not settings.score_column:
             from sklearn.ensemble import IsolationForest
 

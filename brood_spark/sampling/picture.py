@@ -24,7 +24,7 @@ def picture_of(table: Table, artificial: Blocks[Rows] | None) -> Picture:
     rare = drawn.label != table.survey.counts.argmax()
     parts = [drawn[~rare][:DRAWN_ROWS], drawn[rare][:DRAWN_ROWS]]
     if artificial:
-        parts.append(sample(artificial.map(lambda rows: rows.but(extra=rows.extra[:, :0])), by_key, DRAWN_ROWS))
+        parts.append(sample(artificial, by_key, DRAWN_ROWS))
     rows = Rows.concat(parts)
     origin, axes = principal_axes(table.space.standardise(drawn.x))
     points = (table.space.standardise(rows.x) - origin) @ axes[:, :2]

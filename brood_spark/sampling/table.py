@@ -25,15 +25,19 @@ class Space:
     spreads: np.ndarray  # (classes, d): each class's standard deviation, standardised
 
     @staticmethod
-    def of(survey: Survey, fill: np.ndarray, active: np.ndarray) -> "Space":
+    def of(survey: Survey, fill: np.ndarray, active: np.ndarray, units: np.ndarray | None = None) -> "Space":
         moments = survey.overall.filled(survey.size, fill)
         columns = np.flatnonzero((moments.low < moments.high) & active)
         deviation = moments.deviation()
         scale = np.where(deviation > 0, deviation, moments.high - moments.low)[columns]  # squares can underflow
+        mean = moments.mean()[columns]
+        if units is not None:
+            scale = units[columns]
+            mean = np.zeros(len(columns))
         spreads = np.zeros((len(survey.counts), len(columns)))
-        for label, own in survey.moments.items():
-            spreads[label] = own.filled(int(survey.counts[label]), fill).deviation()[columns] / scale
-        return Space(columns, fill, moments.mean()[columns], scale, spreads)
+        for label, of_class in survey.moments.items():
+            spreads[label] = of_class.filled(int(survey.counts[label]), fill).deviation()[columns] / scale
+        return Space(columns, fill, mean, scale, spreads)
 
     @property
     def d(self) -> int:
@@ -63,6 +67,9 @@ class Table:
     whole: np.ndarray  # (p, 2): the range of an integer feature's type; NaN for the others
     sampled: bool = True  # whether the survey draws its samples, which oversamplers can do without
     names: tuple[str, ...] = ()  # of the numeric features, where they have any
+    categorical_names: tuple[str, ...] = ()
+    units: np.ndarray | None = None  # (p,): what distances are measured in. Unset: standard deviations
+    real_counts: np.ndarray | None = None  # (classes,): the sizes before earlier steps of a chain changed them
 
     @staticmethod
     def of_floats(rows: Blocks[Rows], classes: Sequence[Any], p: int) -> "Table":
@@ -77,7 +84,18 @@ class Table:
 
     @functools.cached_property
     def space(self) -> Space:
-        return Space.of(self.survey, self.survey.fill_values(self.rows), self.active)
+        return Space.of(self.survey, self.survey.fill_values(self.rows), self.active, self.units)
+
+    @property
+    def largest(self) -> int:
+        """The class with the most real rows."""
+        return int((self.survey.counts if self.real_counts is None else self.real_counts).argmax())
+
+    @property
+    def smallest(self) -> int:
+        """The class with the fewest rows, if it has any. Of equal ones, that with the fewest real rows."""
+        counts = self.survey.counts
+        return int(np.lexsort((counts if self.real_counts is None else self.real_counts, counts, counts == 0))[0])
 
 
 def class_number(label: Any, classes: Sequence[Any], setting: str) -> int:

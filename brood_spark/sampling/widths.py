@@ -1,7 +1,7 @@
 """BROOD's widths (step 1). A row's width vector is its own scale times its group's shape."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from brood_spark.core.settings import Brood
 from brood_spark.core.survey import sample
 from brood_spark.geometry.neighbours import nearest, value_sum, within
 from brood_spark.sampling.cells import Cell, Cells, gathered
-from brood_spark.sampling.exchange import Neighbours, Question, ask
+from brood_spark.sampling.exchange import Neighbours, Question, among, ask
 from brood_spark.sampling.table import Space
 
 ZERO_WIDTH = math.sqrt(1e-5)
@@ -28,9 +28,14 @@ def nonzero(widths: np.ndarray) -> np.ndarray:
     return np.where(widths > 0, widths, ZERO_WIDTH)
 
 
+def knn_widths(rows: Rows) -> np.ndarray:
+    assert rows.width is not None
+    return rows.width
+
+
 @dataclass(frozen=True)
 class Widths:
-    scale: float | None  # None under `knn`, where `Rows.extra[:, 0]` holds it
+    scale: float | None  # None under `knn`, where `Rows.width` holds it
     shapes: np.ndarray  # (groups, d): one for each class under `class_rot`, else a row of ones
     k: int | None = None
 
@@ -44,7 +49,7 @@ class Widths:
         return Widths(None, np.ones((1, d)), min(n - 1, settings.k or round(2 * n ** (4 / (d + 4)))))
 
     def scales(self, rows: Rows) -> np.ndarray:
-        return rows.extra[:, 0] if self.scale is None else np.full(len(rows), self.scale)
+        return knn_widths(rows) if self.scale is None else np.full(len(rows), self.scale)
 
     def groups(self, labels: np.ndarray) -> np.ndarray:
         return labels if len(self.shapes) > 1 else np.zeros_like(labels)
@@ -70,7 +75,7 @@ class _KthDistance(Question):
         return answer
 
     def conclude(self, rows: Rows, answer: np.ndarray) -> Rows:
-        return rows.but(extra=np.sqrt(answer.max(axis=1, keepdims=True)))
+        return rows.but(width=np.sqrt(answer.max(axis=1)))
 
 
 class _MeanDistance(Question):
@@ -79,10 +84,10 @@ class _MeanDistance(Question):
     k = 16
 
     def bounds(self, rows: Rows, answer: Any = None) -> np.ndarray:
-        return (rows.extra[:, 0] * TIES) ** 2
+        return (knn_widths(rows) * TIES) ** 2
 
     def answer(self, cell: Cell, points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-        distances, group = cell.rows.extra[cell.sites, 0], np.zeros(len(cell.sites), np.int64)
+        distances, group = knn_widths(cell.rows)[cell.sites], np.zeros(len(cell.sites), np.int64)
         return within(cell.tree, cell.site_copies, group, distances, points, np.sqrt(bounds))
 
     def merge(self, answer: np.ndarray, which: np.ndarray, reply: np.ndarray) -> np.ndarray:
@@ -90,8 +95,8 @@ class _MeanDistance(Question):
         return answer
 
     def conclude(self, rows: Rows, answer: np.ndarray) -> Rows:
-        total = value_sum(answer, np.sqrt(self.bounds(rows)), less=rows.extra[:, 0])
-        return rows.but(extra=nonzero(total / (answer[:, 0] - 1))[:, None])
+        total = value_sum(answer, np.sqrt(self.bounds(rows)), less=knn_widths(rows))
+        return rows.but(width=nonzero(total / (answer[:, 0] - 1)))
 
 
 def with_knn_widths(cells: Cells, space: Space, k: int) -> Cells:
@@ -122,7 +127,7 @@ def with_sampled_widths(cells: Cells, space: Space, k: int, n: int, size: int) -
     errors = np.abs(nonzero(factor * rough(probes)) / nonzero(exact) - 1)[held_out]
 
     def attach(cell: Cell) -> Cell:
-        return Cell(cell.index, cell.rows.but(extra=nonzero(factor * rough(cell.rows))[:, None]), space)
+        return Cell(cell.index, cell.rows.but(width=nonzero(factor * rough(cell.rows))), space)
 
     error = {"rows_checked": len(errors), "median": float(np.median(errors)), "largest": float(errors.max())}
     return Cells(cells.blocks.map(attach), cells.count, cells.splitter), error
@@ -134,16 +139,12 @@ def _probe_hash(rows: Rows) -> np.ndarray:
 
 def _exact_widths(cells: Cells, probes: Rows, k: int) -> tuple[Rows, np.ndarray]:
     """Over exactly k neighbours, so without further ties."""
-
-    def among(wanted: np.ndarray) -> Callable[[Rows], Rows]:
-        return lambda rows: rows[np.isin(rows.identity(), wanted)]
-
     found: list[Any] = ask(cells, Neighbours(k, with_values=False), among(probes.identity())).collect()
     neighbours = np.vstack([near.rows.identity()[near.index] for _, near in found])
     measured: list[Rows] = ask(cells, _KthDistance(k), among(np.unique(neighbours))).collect()
     known = Rows.concat(measured)
     by_identity = np.argsort(known.identity())
-    distances = known.extra[by_identity[np.searchsorted(known.identity()[by_identity], neighbours)], 0]
+    distances = knn_widths(known)[by_identity[np.searchsorted(known.identity()[by_identity], neighbours)]]
     probes = Rows.concat(rows for rows, _ in found)
     order = np.argsort(probes.identity())
     return probes[order], distances.mean(axis=1)[order]

@@ -76,8 +76,8 @@ class BROOD(BroodEstimator):
         X, inputs, data, settings = self._prepare(X, y)
         made = resample(data.prepared(data.rows, None)[1], settings)
         self.report_ = made.facts["brood"] | {"notes": made.notes}
-        rows = Rows.concat(made.rows.collect()) if made.rows else data.rows.collect()[0][:0].but(extra=np.empty((0, 2)))
-        rows = rows[np.lexsort(rows.extra.T[::-1])]
+        rows = Rows.concat(made.rows.collect()) if made.rows else data.rows.collect()[0][:0].but(place=np.empty((0, 2), int))
+        rows = rows[np.lexsort(rows.place.T[::-1])]
         targets = Targets.of(data.counts, data.positive, made.class_weights, settings.brood).targets(
             rows.label, rows.origin
         )
@@ -86,7 +86,7 @@ class BROOD(BroodEstimator):
             self.classes_[rows.label],
             targets,
             rows.source,
-            rows.extra[:, 1].astype(int),
+            rows.place[:, 1],
         )
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:

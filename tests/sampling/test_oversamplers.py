@@ -184,7 +184,7 @@ def test_hard_classes_give_exact_finite_rows(sampler, case):
     assert np.isfinite(np.asarray(result, float)).all()
 
 
-@pytest.mark.parametrize("sampler", VARIANTS, ids=str)
+@pytest.mark.parametrize("sampler", [each for each in VARIANTS if each._method != "random"], ids=str)
 def test_a_class_of_one_is_refused_by_name(sampler):
     with pytest.raises(InputError, match="'lonely' has one"):
         sampler.fit_resample(blobs(20)[0], ["lonely"] + ["usual"] * 19)

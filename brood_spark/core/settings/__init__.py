@@ -2,19 +2,33 @@
 
 from brood_spark.core.settings.definitions import Csv, Mlflow, Settings
 from brood_spark.core.settings.loading import changed, load, parse_assignment, validated
-from brood_spark.core.settings.samplers import METHODS, OVERSAMPLERS, Brood, Oversample, split_method
+from brood_spark.core.settings.samplers import (
+    CLEANERS,
+    METHODS,
+    OVERSAMPLERS,
+    UNDERSAMPLERS,
+    Brood,
+    Oversample,
+    Undersample,
+    split_method,
+    steps_of,
+)
 
 __all__ = [
+    "CLEANERS",
     "METHODS",
     "OVERSAMPLERS",
+    "UNDERSAMPLERS",
     "Brood",
     "Csv",
     "Mlflow",
     "Oversample",
     "Settings",
+    "Undersample",
     "changed",
     "load",
     "parse_assignment",
     "split_method",
+    "steps_of",
     "validated",
 ]

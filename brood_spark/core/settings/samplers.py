@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from brood_spark.core.settings import limits
-from brood_spark.core.settings.fields import Label, setting
+from brood_spark.core.settings.fields import Label, Names, setting
 from brood_spark.errors import InputError, nearest
 
 OVERSAMPLERS = (
@@ -18,18 +18,34 @@ OVERSAMPLERS = (
     "fcrp_smote",
     "bgmm_smote",
 )
-METHODS = ("none", "weights", *OVERSAMPLERS, "brood", *(f"{name}+brood" for name in OVERSAMPLERS), "auto")
+CLEANERS = ("tomek", "enn", "ncr")
+UNDERSAMPLERS = ("undersample", "hard_negatives", "near_miss", *CLEANERS)
+STEPS = ("weights", *OVERSAMPLERS, *UNDERSAMPLERS, "brood")  # what `+` joins
+METHODS = ("none", *STEPS, "auto")
 
 
 def check_method(method: str | None) -> None:
-    if method not in (None, *METHODS):
-        raise InputError(f"There is no method {method!r}. {nearest(str(method), METHODS)}")
+    if method is None or method in METHODS:
+        return
+    steps = method.split("+")
+    for step in steps:
+        if step in ("none", "auto"):
+            raise InputError(f"There is no method {method!r}: {step} cannot be part of a chain. Leave it out.")
+        if step not in STEPS:
+            raise InputError(f"There is no method {step!r}. {nearest(step, METHODS)}")
+    if "brood" in steps[:-1]:
+        raise InputError(f"There is no method {method!r}: brood comes last in a chain, and once.")
+
+
+def steps_of(method: str | None) -> tuple[str, ...]:
+    """The methods of a chain, from left to right. `none` and `auto` have none."""
+    return () if method in (None, "none", "auto") else tuple(str(method).split("+"))
 
 
 def split_method(method: str | None) -> tuple[str | None, bool]:
-    """The oversampler (or `weights`), and whether BROOD follows."""
-    first = (method or "none").partition("+")[0]
-    return (None if first in ("none", "brood", "auto") else first), (method or "").endswith("brood")
+    """The first step other than BROOD, and whether the chain ends with BROOD."""
+    steps = steps_of(method)
+    return next((step for step in steps if step != "brood"), None), "brood" in steps
 
 
 @dataclass(frozen=True)
@@ -75,6 +91,9 @@ class Oversample:
     counts: dict[str, int] = setting({}, "The wanted size of classes by label, in place of `ratio`")
     k: int = setting(5, "Neighbours", ge=1, le=200)
     danger_k: int = setting(10, "`borderline_smote`: the nearest rows that decide on a seed", ge=2, le=200)
+    borderline: int = setting(
+        1, "`borderline_smote`: 2 takes neighbours of any class, and goes at most halfway to another's", ge=1, le=2
+    )
     shrinkage: float = setting(1.0, "`rose`: the factor on the rule-of-thumb widths", ge=0)
     dirichlet: Literal["inverse_distance", "uniform", "uniform_random"] = setting(
         "inverse_distance", "`dirichlet_smote`: the variant"
@@ -89,3 +108,16 @@ class Oversample:
 @dataclass(frozen=True)
 class Undersample:
     ratio: float = setting(0.1, "The wanted size of the smallest class over that of each larger one", gt=0, le=1)
+    counts: dict[str, int] = setting({}, "The wanted size of classes by label, in place of `ratio`")
+    k: int = setting(3, "`near_miss`, `enn` and `ncr`: neighbours", ge=1, le=200)
+    version: int = setting(
+        1, "`near_miss`: 1 measures to the nearest rare rows, 2 to the farthest, 3 within a shortlist", ge=1, le=3
+    )
+    shortlist_k: int = setting(3, "`near_miss` 3: the rows that each rare row puts on the shortlist", ge=1, le=200)
+    vote: bool = setting(False, "`enn`: a row stays if its class wins its neighbours' vote. Off: all must share it")
+    threshold: float = setting(
+        0.5, "`ncr`: only classes above this multiple of the smallest lose a misjudged row's neighbours", ge=0
+    )
+    classes: Names = setting(
+        (), "The classes that a cleaner cleans. Unset: all but the smallest, or all after an oversampler"
+    )

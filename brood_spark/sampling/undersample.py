@@ -1,0 +1,133 @@
+"""Undersamplers that keep a given number of rows: those that come first by a draw or by a priority."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.hashing import unit
+from brood_spark.core.ranks import select
+from brood_spark.core.rows import Rows, run_starts, spread
+from brood_spark.core.settings import Undersample
+from brood_spark.errors import InputError
+from brood_spark.sampling.quotas import ALL, NONE, Quotas, Tally, dealt, draws
+from brood_spark.sampling.table import Table, class_number
+
+Pilot = Callable[[Rows], np.ndarray]  # how much each row looks like the smallest class, from 0 to 1
+
+TALLIED_ROWS = 2_000_000  # in one task
+LEAST_SUSPICION = 0.1  # added to a pilot's scores, so that ordinary rows stay represented
+
+
+class Line(NamedTuple):
+    """Every copy of some rows. Low priorities come first, and low draws among equal priorities."""
+
+    tally: Tally
+    row: np.ndarray  # each copy's place in the tally
+    label: np.ndarray
+    draw: np.ndarray
+    priority: np.ndarray
+
+    @staticmethod
+    def of(tally: Tally, seed: int, copies: np.ndarray | None = None) -> "Line":
+        """With the tally's values as priorities. `copies` limits how many of each row stand in line."""
+        row, copy = spread(tally.copies if copies is None else copies)
+        return Line(tally, row, tally.label[row], draws(tally.identity[row], copy, seed), tally.value[row])
+
+    def staying(self, stays: np.ndarray) -> Tally:
+        return self.tally._replace(value=np.bincount(self.row[stays], minlength=len(self.tally.label)))
+
+
+def wanted_sizes(table: Table, settings: Undersample) -> np.ndarray:
+    """(classes,): how many rows of each class stay."""
+    counts = table.survey.counts
+    if not settings.counts:
+        return np.minimum(counts, counts[table.smallest] / settings.ratio * (1 + 1e-12)).astype(np.int64)
+    sizes = counts.copy()
+    for label, wanted in settings.counts.items():
+        if wanted < 0:
+            raise InputError(f"undersample.counts asks for {wanted} rows of {label!r}. Give 0 or more.")
+        number = class_number(label, table.classes, "undersample.counts")
+        sizes[number] = min(wanted, int(counts[number]))
+    return sizes
+
+
+def random_draw(table: Table, sizes: np.ndarray, seed: int) -> Quotas:
+    """The copies with the lowest draws stay. Only rows with several copies are ever listed."""
+    counts = table.survey.counts
+    tallies = tallied(table, sizes < counts, lambda rows: np.zeros(len(rows), np.int8))
+    lines = tallies.map(lambda tally: Line.of(tally, seed))
+    last_draws = np.where(sizes < counts, NONE, ALL)
+    labels = np.flatnonzero((sizes > 0) & (sizes < counts))
+    last_draws[labels] = _at_ranks(lines, labels, sizes, lambda line, label: line.draw[line.label == label])
+
+    def exceptions(tally: Tally) -> Tally:
+        line = Line.of(tally.take(tally.copies > 1), seed)
+        staying = line.staying(line.draw <= last_draws[line.label])
+        by_first_draw = staying.copies * (draws(staying.identity, 0, seed) <= last_draws[staying.label])
+        return staying.take(staying.value != by_first_draw)
+
+    return Quotas.listing(Tally.concat(tallies.map(exceptions).collect()), last_draws, counts - sizes, seed)
+
+
+def hard_negatives(table: Table, sizes: np.ndarray, seed: int, pilot: Pilot) -> Quotas:
+    """A weighted draw without replacement: each copy waits an exponential time, at the rate of its suspicion."""
+
+    def lined_up(tally: Tally) -> Line:
+        line = Line.of(tally, seed)
+        return line._replace(priority=-np.log(unit(line.draw)) / (line.priority + LEAST_SUSPICION))
+
+    counts = table.survey.counts
+    return first_in_line(tallied(table, sizes < counts, pilot).map(lined_up), sizes, counts, sizes < counts)
+
+
+def first_in_line(lines: Blocks[Line], sizes: np.ndarray, counts: np.ndarray, thinned: np.ndarray) -> Quotas:
+    """Of each class that is `thinned` (classes,), the first `sizes` copies stay. That many stand in line."""
+    labels = np.flatnonzero(thinned & (sizes > 0))
+    last_priorities = np.full(len(counts), -np.inf)
+    last_priorities[labels] = _at_ranks(lines, labels, sizes, lambda line, label: line.priority[line.label == label])
+
+    def tie_breaks(line: Line) -> np.ndarray:
+        last = last_priorities[line.label]
+        return np.where(line.priority == last, line.draw, np.where(line.priority < last, NONE, ALL))
+
+    last_draws = np.full(len(counts), NONE)
+    last_draws[labels] = _at_ranks(lines, labels, sizes, lambda line, label: tie_breaks(line)[line.label == label])
+
+    def staying(line: Line) -> Tally:
+        tally = line.staying(tie_breaks(line) <= last_draws[line.label])
+        return tally.take(tally.value > 0)
+
+    return Quotas.listing(Tally.concat(lines.map(staying).collect()), np.where(thinned, NONE, ALL), counts - sizes)
+
+
+def tallied(
+    table: Table, thinned: np.ndarray, value: Callable[[Rows], np.ndarray], rows: Blocks[Rows] | None = None
+) -> Blocks[Tally]:
+    """The distinct rows of the classes that are `thinned` (classes,). Hashes move, and features do not.
+
+    `rows` narrows the table down to some of its rows.
+    """
+    tasks = max(table.rows.slots, table.survey.size // TALLIED_ROWS + 1)
+
+    def send(block: Rows) -> Iterator[tuple[int, int, Tally]]:
+        members = np.flatnonzero(thinned[block.label])
+        tally = Tally.of(block, value(block)).take(members)
+        return ((task, 0, tally.take(ids)) for task, ids in dealt(tally.identity, tasks))
+
+    def collapse(_: int, parts: Iterator[Tally]) -> list[Tally]:
+        tally = Tally.concat(list(parts))
+        tally = tally.take(np.argsort(tally.identity))
+        starts = np.flatnonzero(run_starts(tally.identity))
+        return [tally.take(starts)._replace(copies=np.add.reduceat(tally.copies, starts))]
+
+    return (rows or table.rows).flat_map(send).shuffle(tasks, collapse).keep()
+
+
+def _at_ranks(
+    lines: Blocks[Line], labels: np.ndarray, sizes: np.ndarray, values: Callable[[Line, int], np.ndarray]
+) -> list[float]:
+    """For each class, the highest of its `sizes` lowest values."""
+    ranks = [[int(sizes[label]) - 1] for label in labels]
+    return [found[0] for found in select(lines, lambda line: [values(line, label) for label in labels], ranks)]
