@@ -1,131 +1,230 @@
-"""Drop-in oversamplers. A class names its method; its further parameters are `oversample` settings."""
+"""Drop-in oversamplers. A class names its method, and the setting behind each of its parameters."""
 
-import dataclasses
+import numbers
 import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from imblearn.over_sampling.base import BaseOverSampler
-from imblearn.utils import check_target_type
-from sklearn.utils import check_consistent_length, column_or_1d
 
-from brood_spark.core.settings import Oversample, validated
-from brood_spark.sampling.methods import resample
-from brood_spark.sklearn.inputs import Inputs, checked, seed_of, stacked
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import Oversample
+from brood_spark.errors import InputError
+from brood_spark.sampling.allocation import seed_weights
+from brood_spark.sampling.made import Made
+from brood_spark.sampling.oversample import oversample
+from brood_spark.sampling.table import Table
+from brood_spark.sklearn.base import Labelled, RandomState, Sampler, keywords
+from brood_spark.sklearn.containers import Given, Matrix, like, renumbered, stacked, taken
+from brood_spark.sklearn.inputs import Inputs
 
 _DEFAULT = Oversample()
-_SETTINGS = {"k_neighbors": "k", "n_neighbors": "k", "m_neighbors": "danger_k", "variant": "dirichlet"}
-_parameters = dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+_KINDS = {"borderline-1": 1, "borderline-2": 2}
 
 
-@_parameters
-class _Oversampler(BaseOverSampler):
-    """`sampling_strategy` is imbalanced-learn's. With the same seed, the rows are those that Spark gives."""
+@keywords
+class Oversampler(Sampler, BaseOverSampler):
+    """The real rows come first, then the new ones. With the same seed, those are the rows that Spark gives."""
 
     _method: ClassVar[str]
-    sampling_strategy: Any = "auto"
-    random_state: Any = None
-    cell_rows: int | None = None
+    random_state: RandomState = None
 
-    def _check_X_y(self, X: Any, y: Any) -> tuple[Any, np.ndarray, bool]:
-        flat = np.ndim(y) == 1  # it cannot be one-hot, so spare it a second search for its classes
-        y, one_hot = (column_or_1d(y), False) if flat else check_target_type(y, indicate_one_vs_all=True)
-        X = checked(self, X)
-        check_consistent_length(X, y)
-        return X, y, one_hot
+    def _fit_resample(self, X: Given, y: Given) -> tuple[Given, Given]:
+        data = self._labelled(X, y)
+        return self._extended(X, y, data, *self._new_rows(data))
 
-    def _fit_resample(self, X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
-        (label, classes), inputs = pd.factorize(y, sort=True), Inputs.of(X)
-        data = inputs.dataset(X, label, classes.tolist(), None)
-        own = {name: value for name, value in self.get_params().items() if name not in _Oversampler.__annotations__}
-        added = [self.sampling_strategy_.get(label, 0) for label in classes]
-        settings = validated(
-            {f"oversample.{_SETTINGS.get(name, name)}": value for name, value in own.items()},
-            {"method": self._method, "seed": seed_of(self.random_state), "engine.cell_rows": self.cell_rows},
-            {"oversample.counts": dict(zip(data.classes, (data.counts + added).tolist(), strict=True))},
-        )
-        made = resample(dataclasses.replace(data.prepared(data.rows, None)[1], sampled=False), settings)
-        for note in made.notes if made.rows else ():
+    def _new_rows(self, data: Labelled) -> tuple[list[Made], Callable[[Rows], Matrix] | None]:
+        """With the function that gives them X's form; None for copies."""
+        inputs = Inputs.of(data.matrix)
+        table = replace(self._table(data, inputs), sampled=False)
+        return [self._made(table, self._method, self.sampling_strategy_)], inputs.restorer(data.matrix, True)
+
+    def _made(self, table: Table, method: str, added: Mapping[Any, int], **more: Any) -> Made:
+        """`more` holds `oversample` settings."""
+        sizes = zip(table.classes, table.survey.counts.tolist(), strict=True)
+        counts = {name: size + int(added.get(name, 0)) for name, size in sizes}
+        made = oversample(table, method, self._settings_with({"oversample": {"counts": counts, **more}}))
+        for note in made.notes if made.count else ():
             warnings.warn(note, stacklevel=2)
-        blocks = made.rows.collect() if made.rows else []
-        parts = [inputs.restored(X, rows, keep_types=True) for rows in blocks]
-        return stacked(X, parts), np.concatenate([y, *(classes[rows.label] for rows in blocks)])
+        return made
+
+    def _extended(
+        self, X: Given, y: Given, data: Labelled, made: list[Made], restore: Callable[[Rows], Matrix] | None
+    ) -> tuple[Given, Given]:
+        def finished(rows: Rows) -> tuple[np.ndarray, Matrix]:
+            return rows.source, restore(rows) if restore else None
+
+        blocks = [block for part in made for block in part.rows.map(finished).collect()]
+        self.sample_indices_ = np.concatenate([np.arange(len(data.label)), *(sources for sources, _ in blocks)])
+        if restore:
+            X = like(X, stacked(data.matrix, [values for _, values in blocks]))
+        else:
+            X = renumbered(taken(X, self.sample_indices_))
+        return X, renumbered(taken(y, self.sample_indices_))
+
+
+@keywords
+class RandomOverSampler(Oversampler):
+    """Exact copies of rows of any type, or with `shrinkage`, ROSE's smoothed copies.
+
+    Parameters
+    ----------
+    shrinkage : float or dict, optional
+        The factor on ROSE's widths, or one for each class that grows.
+    {common}
+
+    Attributes
+    ----------
+    shrinkage_ : dict or None
+    {fitted}
+
+    Examples
+    --------
+    >>> RandomOverSampler().fit_resample([["a"], ["b"], ["c"]], [0, 0, 1])
+    ([['a'], ['b'], ['c'], ['c']], [0, 0, 1, 1])
+    """
+
+    _method = "random"
+    shrinkage: float | Mapping[Any, float] | None = None
+
+    def _new_rows(self, data: Labelled) -> tuple[list[Made], Callable[[Rows], Matrix] | None]:
+        added = self.sampling_strategy_
+        self.shrinkage_: Any = self.shrinkage
+        if isinstance(self.shrinkage, numbers.Real):
+            self.shrinkage_ = dict.fromkeys(added, self.shrinkage)
+        if self.shrinkage_ is None:
+            return [self._made(self._table_for_draws(data), "random", added)], None
+        if not isinstance(self.shrinkage_, Mapping) or added.keys() - self.shrinkage_.keys():
+            raise InputError(f"shrinkage needs a number, or a dict with one for each of the classes {list(added)}.")
+        if min(self.shrinkage_.values(), default=0) < 0:
+            raise InputError(f"shrinkage cannot be negative, and is {self.shrinkage}.")
+        inputs = Inputs.of(data.matrix)
+        if not inputs.numeric:
+            raise InputError("shrinkage smooths numeric columns, and X has none. Leave it out, to get copies.")
+        table = self._table(data, inputs)
+        made = [self._made(table, "rose", {name: added[name]}, shrinkage=self.shrinkage_[name]) for name in added]
+        return made, inputs.restorer(data.matrix, True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.input_tags.allow_nan = False, True
+        tags.input_tags.string = True
         return tags
 
 
-@_parameters
-class RandomOverSampler(_Oversampler):
-    """Copies of seed rows."""
+@keywords
+class ROSE(Oversampler):
+    """Seeds plus Gaussian noise of the class's rule-of-thumb widths.
 
-    _method = "random"
+    Parameters
+    ----------
+    shrinkage : float, default=1.0
+        The factor on those widths.
+    {common}
 
-
-@_parameters
-class ROSE(_Oversampler):
-    """Seeds plus Gaussian noise of the class's rule-of-thumb widths."""
+    Examples
+    --------
+    >>> ROSE().fit_resample([[0.0], [1.0], [2.0], [7.0], [8.0]], [0, 0, 0, 1, 1])[1]
+    [0, 0, 0, 1, 1, 1]
+    """
 
     _method = "rose"
+    _settings: ClassVar = {"shrinkage": "oversample.shrinkage"}
     shrinkage: float = _DEFAULT.shrinkage
 
 
-@_parameters
-class SMOTE(_Oversampler):
-    """Points between a seed and one of its neighbours."""
+@keywords
+class SMOTE(Oversampler):
+    """Points between a seed and one of its neighbours.
+
+    Parameters
+    ----------
+    {k_neighbors}
+    {common}
+
+    Attributes
+    ----------
+    {fitted}
+
+    Examples
+    --------
+    >>> X, y = SMOTE(k_neighbors=1).fit_resample([[0.0], [1.0], [2.0], [7.0], [8.0]], [0, 0, 0, 1, 1])
+    >>> 7 < X[-1][0] < 8, y[-1]
+    (True, 1)
+    """
 
     _method = "smote"
+    _settings: ClassVar = {"k_neighbors": "oversample.k"}
+    _searches: ClassVar = {"nn_k_": ("k_neighbors", 1)}
     k_neighbors: int = _DEFAULT.k
 
 
-@_parameters
-class ADASYN(_Oversampler):
-    """SMOTE, with more rows from the seeds that other classes surround."""
+@keywords
+class ADASYN(Oversampler):
+    """SMOTE, with more rows from the seeds that other classes surround.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        The nearest rows that weigh a seed, and the neighbours that it has in its class.
+    {common}
+
+    Examples
+    --------
+    >>> sampler = ADASYN(n_neighbors=1)
+    >>> _ = sampler.fit_resample([[0.0], [1.0], [2.0], [2.5], [8.0]], [0, 0, 0, 1, 1])
+    >>> sampler.sample_indices_.tolist()
+    [0, 1, 2, 3, 4, 3]
+    """
 
     _method = "adasyn"
+    _settings: ClassVar = {"n_neighbors": "oversample.k"}
+    _searches: ClassVar = {"nn_": ("n_neighbors", 1)}
     n_neighbors: int = _DEFAULT.k
 
 
-@_parameters
+@keywords
 class BorderlineSMOTE(SMOTE):
-    """SMOTE from the seeds on the border alone."""
+    """SMOTE from the seeds on the border alone.
+
+    Parameters
+    ----------
+    m_neighbors : int, default=10
+        A row is on the border if at least half, but not all, of this many nearest rows are of other classes.
+    kind : "borderline-1" or "borderline-2"
+        The second takes neighbours of any class, and goes at most halfway to those of another.
+    {k_neighbors}
+    {common}
+
+    Attributes
+    ----------
+    in_danger_indices : dict
+        The row numbers of each class's border.
+    {fitted}
+
+    Examples
+    --------
+    >>> sampler = BorderlineSMOTE(k_neighbors=1, m_neighbors=2)
+    >>> _ = sampler.fit_resample([[0.0], [1.0], [2.0], [3.0], [5.0], [6.0], [8.0]], [0, 0, 0, 0, 1, 1, 1])
+    >>> sampler.in_danger_indices[1].tolist()
+    [4]
+    """
 
     _method = "borderline_smote"
+    _settings: ClassVar = {"k_neighbors": "oversample.k", "m_neighbors": "oversample.danger_k"}
+    _searches: ClassVar = {"nn_k_": ("k_neighbors", 1), "nn_m_": ("m_neighbors", 1)}
     m_neighbors: int = _DEFAULT.danger_k
+    kind: str = "borderline-1"
 
-
-@_parameters
-class DistanceSMOTE(SMOTE):
-    """The mean of a seed's neighbours, weighted by their closeness to the class's median."""
-
-    _method = "distance_smote"
-
-
-@_parameters
-class DirichletSMOTE(SMOTE):
-    """As DistanceSMOTE, with weights drawn from a Dirichlet distribution."""
-
-    _method = "dirichlet_smote"
-    variant: str = _DEFAULT.dirichlet
-    m: float = _DEFAULT.m
-
-
-@_parameters
-class FCRPSMOTE(SMOTE):
-    """As DistanceSMOTE, with weights from a finite Chinese restaurant process."""
-
-    _method = "fcrp_smote"
-    a: float = _DEFAULT.a
-    customers: int = _DEFAULT.customers
-
-
-@_parameters
-class BGMMSMOTE(SMOTE):
-    """Neighbours weighted by their share in the median's component of a Bayesian Gaussian mixture."""
-
-    _method = "bgmm_smote"
-    prior: str = _DEFAULT.prior
-    components: int = _DEFAULT.components
+    def _made(self, table: Table, method: str, added: Mapping[Any, int], **more: Any) -> Made:
+        if self.kind not in _KINDS:
+            raise InputError(f"kind cannot be {self.kind!r}. Choose between {' and '.join(map(repr, _KINDS))}.")
+        made = super()._made(table, method, added, borderline=_KINDS[self.kind])
+        self.in_danger_indices = {}
+        if made.seeds:
+            border = np.concatenate(made.seeds.map(lambda rows: rows.identity()[seed_weights(rows) > 0]).collect())
+            rows = Rows.concat(table.rows.map(lambda block: block[np.isin(block.identity(), border)]).collect())
+            for label in np.unique(rows.label):
+                self.in_danger_indices[table.classes[label]] = rows.source[rows.label == label]
+        return made
