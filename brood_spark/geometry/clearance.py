@@ -12,16 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brood_spark.core.threads import slices
+from brood_spark.core.compiled import kernel
+from brood_spark.core.threads import in_threads, slices
 from brood_spark.geometry.simd import FAN, best_gain
 from brood_spark.geometry.traversal import locate, rotation_error, search
-from brood_spark.geometry.tree import Tree, node_maxima, rotate
+from brood_spark.geometry.tree import PIECE_VALUES, Tree, node_maxima, rotate
 
 
 class Covered(NamedTuple):
     points: np.ndarray  # (slots, d)
     radii2: np.ndarray  # (slots,)
-    projections: np.ndarray  # (slots, FAN)
+    projections: np.ndarray  # (slots, FAN): float32, rounded up
     node_radii: np.ndarray  # (nodes,)
     node_projections: np.ndarray  # (nodes, FAN)
     queries: np.ndarray  # (m, d)
@@ -49,6 +50,23 @@ class Covered(NamedTuple):
                     self.costs[query, j] = np.inf
 
 
+def _projections(tree: Tree, fan: np.ndarray) -> np.ndarray:
+    projections = np.empty((len(tree.points), FAN), np.float32)
+    in_threads(
+        lambda part: _round_up((tree.points[part] - tree.origin) @ fan, projections[part]),
+        slices(len(projections), PIECE_VALUES // FAN),
+    )
+    return projections
+
+
+@kernel
+def _round_up(values: np.ndarray, rounded: np.ndarray) -> None:
+    """To float32, and never below the value: a projection that is too large only lets more rows be looked at."""
+    for i in range(len(values)):
+        for j in range(FAN):
+            rounded[i, j] = max(values[i, j] + abs(values[i, j]) * 2.0**-22 + 1e-37, -3e38)
+
+
 def clear(
     tree: Tree,
     radii: np.ndarray,
@@ -73,7 +91,7 @@ def clear(
         count = part.stop - part.start
         fan = np.zeros((directions.shape[1], FAN))
         fan[:, :count] = directions[part].T
-        projections = rotate(tree.points, tree.origin, fan)
+        projections = _projections(tree, fan)
         along = rotate(queries, tree.origin, fan)[:, :count]
         bracket = lengths[:, None] * (2 * along + lengths[:, None] * squares[part]) - margin[:, None]
         costs = np.full((len(queries), FAN), np.inf)

@@ -156,11 +156,14 @@ def centre(_: Any, points: Any, point: Any, centres: Any, leaf: Any, out: Any, r
 
 @intrinsic
 def best_gain(_: Any, gains: Any, row: Any, factor: Any, costs: Any, query: Any) -> Any:
-    """max(factor · gains[row] - costs[query]) over the FAN columns."""
+    """max(factor · gains[row] - costs[query]) over the FAN columns. The gains may be float32."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         gains, row, factor, costs, query = _arguments(context, builder, signature, values)
-        scaled = builder.fmul(gains.load(row, 0, FAN), _splat(builder, factor, FAN), flags=_FUSED)
+        loaded = gains.load(row, 0, FAN)
+        if gains.element != factor.type:
+            loaded = builder.fpext(loaded, ir.VectorType(factor.type, FAN))
+        scaled = builder.fmul(loaded, _splat(builder, factor, FAN), flags=_FUSED)
         net = builder.fsub(scaled, costs.load(query, 0, FAN), flags=_FUSED)
         return _fold(builder, net, lambda a, b: _larger(builder, a, b))
 

@@ -33,11 +33,12 @@ class Conflict(NamedTuple):
 
     def meet(self, query: int, slot: int, lower: float) -> None:
         row = self.rows[slot]
-        other, own = self.held.owner[row], self.tested.owner[query]
+        other = self.held.owner[row]
+        owner = self.tested.owner[query]
         if self.kept[row] and other < self.before[query] and not self.blocked[query]:
             square = 0.0
             for k in range(self.held.points.shape[1]):
-                width = max(self.held.widths[other, k], self.tested.widths[own, k])
+                width = max(self.held.widths[other, k], self.tested.widths[owner, k])
                 square += ((self.tested.points[query, k] - self.held.points[row, k]) / width) ** 2
             self.blocked[query] = square < self.gap**2
 
@@ -46,7 +47,7 @@ def _conflicts(held: Samples, tested: Samples, before: np.ndarray, gap: float) -
     """Tests against all held samples. The tree only filters, so any common unit of width will do."""
     held, tested = (Samples(*map(np.ascontiguousarray, samples)) for samples in (held, tested))
     unit = held.widths.max(axis=0)
-    tree = build(held.points / unit, leaf_rows=128)
+    tree = build(held.points, leaf_rows=128, as_points=lambda points: points / unit)
     extents = (held.widths / unit).max(axis=1)[held.owner]
     question = Conflict(
         held,

@@ -65,11 +65,19 @@ def rotation_error(tree: Tree, lengths: np.ndarray) -> np.ndarray:
 def locate(tree: Tree, points: np.ndarray) -> Queries:
     rotated = rotate(points, tree.origin, tree.axes)
     depth = len(tree.centres).bit_length() - 1
-    node, everyone = np.zeros(len(points), np.int64), np.arange(len(points))
-    for _ in range(depth):
-        node = 2 * node + 1 + (rotated[everyone, tree.split_axis[node]] >= tree.split_value[node])
-    slack = 2e6 * rotation_error(tree, np.linalg.norm(rotated, axis=1)) ** 2
-    return Queries(rotated, slack, ((node + 1) >> min(HOME_LEVELS, depth)) - 1, node)
+    leaf = np.empty(len(points), np.int64)
+    _find_leaves(tree, rotated, leaf)
+    slack = 2e6 * rotation_error(tree, np.sqrt(np.einsum("ij,ij->i", rotated, rotated))) ** 2
+    return Queries(rotated, slack, ((leaf + 1) >> min(HOME_LEVELS, depth)) - 1, leaf)
+
+
+@kernel
+def _find_leaves(tree: Tree, rotated: np.ndarray, leaf: np.ndarray) -> None:
+    for query in range(len(rotated)):
+        node = 0
+        while node < len(tree.split_axis):
+            node = 2 * node + 1 + (rotated[query, tree.split_axis[node]] >= tree.split_value[node])
+        leaf[query] = node
 
 
 def search(tree: Tree, queries: Queries, question: Any) -> None:
@@ -172,16 +180,17 @@ def _scan(tree: Tree, queries: Queries, question: Any, leaf: int, level: int, wo
         square = centre(queries.rotated, work.active[level, i], tree.centres, leaf, work.centred, i)
         work.centred[i, -2] = lowered_norm(square, d)
     panels = len(tree.panels) // len(tree.centres)
-    first, own = 0, tree.panels[leaf * panels : (leaf + 1) * panels]
+    first = 0
+    in_leaf = tree.panels[leaf * panels : (leaf + 1) * panels]
     while first < count:
         # The arithmetic runs apart from the branching on its results, which keeps it in registers.
         tiled = count - first >= TILE
         if tiled:
             for panel in range(panels):
-                work.bits[panel] = panel_by_tile(own, panel, work.centred, first, work.squares)
+                work.bits[panel] = panel_by_tile(in_leaf, panel, work.centred, first, work.squares)
         else:
             for panel in range(panels):
-                work.bits[panel] = panel_by_one(own, panel, work.centred, first, work.squares)
+                work.bits[panel] = panel_by_one(in_leaf, panel, work.centred, first, work.squares)
         for panel in range(panels):
             bits = work.bits[panel]
             while bits:

@@ -1,5 +1,6 @@
 """A balanced k-d tree on principal axes, with float32 leaves laid out for the panel product."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from brood_spark.core.compiled import inlined, kernel
 from brood_spark.core.threads import in_threads, slices
 from brood_spark.geometry.simd import LANES, PANEL, aligned
+
+AXES_SAMPLE = 2048  # rows
+PIECE_VALUES = 1 << 16  # a piece of work stays in the cache
 
 
 class Tree(NamedTuple):
@@ -26,23 +30,28 @@ class Tree(NamedTuple):
 
 def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An origin (d,) and a rotation (d, d), from a thinned copy of the points."""
-    sample = points[:: max(1, len(points) // 2048)]
+    sample = points[:: max(1, len(points) // AXES_SAMPLE)]
     origin = np.median(sample, axis=0)
     if len(sample) < 2 * points.shape[1]:
         return origin, np.eye(points.shape[1])
     return origin, np.linalg.eigh((sample - origin).T @ (sample - origin))[1][:, ::-1]
 
 
-def build(points: np.ndarray, leaf_rows: int | None = None) -> Tree:
-    """Indexes points (n ≥ 1, d). Boxes prune less in many dimensions, so leaves grow with d."""
-    n, d = points.shape
+def build(
+    values: np.ndarray, leaf_rows: int | None = None, as_points: Callable[[np.ndarray], np.ndarray] = np.asarray
+) -> Tree:
+    """Indexes n ≥ 1 points. Boxes prune less in many dimensions, so leaves grow with d.
+
+    The points (n, d) are as_points(values). It is applied piece by piece, which spares a copy of them all.
+    """
+    n = len(values)
+    origin, rotation = principal_axes(as_points(values[:: max(1, n // AXES_SAMPLE)]))
+    d = len(origin)
     depth = ((n - 1) // (leaf_rows or min(max(16 * d, 64), 512))).bit_length()
     leaves = 1 << depth
     size = -(-n // (leaves * PANEL)) * PANEL
-    origin, rotation = principal_axes(points)
     axes = np.zeros((d, d + -d % LANES))
     axes[:, :d] = rotation
-    rotated = rotate(points, origin, axes)
 
     # Spare slots repeat evenly spaced rows, marked by complement.
     slots = np.concatenate([np.arange(n), ~np.linspace(0, n - 1, leaves * size - n).astype(np.int64)])
@@ -58,22 +67,40 @@ def build(points: np.ndarray, leaf_rows: int | None = None) -> Tree:
         np.empty((leaves, axes.shape[1])),
         aligned((len(slots) // PANEL, d + 1, PANEL)),
     )
+    # The splits affect the speed alone, so float32 will do for them. It borrows the panels' memory.
+    rough = tree.panels.reshape(-1)[: n * d].reshape(n, d)
+
+    def rotate_roughly(part: slice) -> None:
+        with np.errstate(over="ignore"):
+            rough[part] = (as_points(values[part]) - origin) @ rotation
+
+    def fill(part: slice) -> None:
+        at = slice(part.start * size, part.stop * size)
+        tree.padding[at] = slots[at] < 0
+        tree.rows[at] = np.maximum(slots[at], ~slots[at])
+        tree.points[at] = as_points(values.take(tree.rows[at], axis=0))
+        _fill_leaves(tree, (tree.points[at] - origin) @ axes, part.start, part.stop)
+
+    in_threads(rotate_roughly, slices(n if depth else 0, _piece_rows(d)))
     for level in range(depth):
-        _split_level(tree, rotated, slots.reshape(1 << level, -1))
-    in_threads(
-        lambda part: _fill_leaves(tree, points, rotated, slots, part.start, part.stop),
-        slices(leaves, max(1, 32768 // size)),
-    )
+        _split_level(tree, rough, slots.reshape(1 << level, -1))
+    in_threads(fill, slices(leaves, max(1, _piece_rows(d) // size)))
     tree.boxes[:, 0] = fold_up(tree.boxes[leaves - 1 :, 0], np.minimum)
     tree.boxes[:, 1] = fold_up(tree.boxes[leaves - 1 :, 1], np.maximum)
     return tree
 
 
+def _piece_rows(d: int) -> int:
+    return max(PIECE_VALUES // d, 256)
+
+
 def rotate(points: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """(points - origin) @ axes, in pieces that stay in the cache."""
+    """(points - origin) @ axes."""
     rotated = np.empty((len(points), axes.shape[1]))
-    for part in slices(len(points), 4096):
-        np.matmul(points[part] - origin, axes, out=rotated[part])
+    in_threads(
+        lambda part: np.matmul(points[part] - origin, axes, out=rotated[part]),
+        slices(len(points), _piece_rows(points.shape[1])),
+    )
     return rotated
 
 
@@ -88,7 +115,11 @@ def fold_up(per_leaf: np.ndarray, combine: np.ufunc) -> np.ndarray:
 def node_maxima(tree: Tree, per_slot: np.ndarray) -> np.ndarray:
     """The largest of per_slot (slots, c) under each node: (nodes, c)."""
     per_leaf = np.full((len(tree.centres), per_slot.shape[1]), -np.inf)
-    _leaf_maxima(per_slot, per_leaf)
+    size = len(per_slot) // len(per_leaf)
+    in_threads(
+        lambda part: _leaf_maxima(per_slot[part.start * size : part.stop * size], per_leaf[part]),
+        slices(len(per_leaf), max(1, 16 * PIECE_VALUES // per_slot[:size].size)),
+    )
     return fold_up(per_leaf, np.maximum)
 
 
@@ -97,13 +128,14 @@ def _split_level(tree: Tree, rotated: np.ndarray, slots: np.ndarray) -> None:
     nodes, size = slots.shape
 
     def split(part: slice) -> None:
-        own, at = slots[part], slice(nodes - 1 + part.start, nodes - 1 + part.stop)
-        values = np.empty(own.shape)
-        _widest_values(rotated, own, np.empty((2, rotated.shape[1])), tree.split_axis[at], values)
+        members = slots[part]
+        at = slice(nodes - 1 + part.start, nodes - 1 + part.stop)
+        values = np.empty(members.shape, np.float32)
+        _widest_values(rotated, members, np.empty((2, rotated.shape[1])), tree.split_axis[at], values)
         order = np.argpartition(values, size // 2, axis=1)
-        tree.split_value[at] = values[np.arange(len(own)), order[:, size // 2]]
-        order += np.arange(len(own))[:, None] * size
-        own[:] = own.take(order)
+        tree.split_value[at] = values[np.arange(len(members)), order[:, size // 2]]
+        order += np.arange(len(members))[:, None] * size
+        members[:] = members.take(order)
 
     in_threads(split, slices(nodes, max(1, 65536 // size)))
 
@@ -151,24 +183,26 @@ def lowered_norm(square: float, d: int) -> float:
 
 
 @kernel
-def _fill_leaves(tree: Tree, points: np.ndarray, rotated: np.ndarray, slots: np.ndarray, start: int, stop: int) -> None:
-    leaves, d = len(tree.centres), len(tree.origin)
-    size = len(slots) // leaves
+def _fill_leaves(tree: Tree, rotated: np.ndarray, start: int, stop: int) -> None:
+    """`rotated` holds the slots of these leaves."""
+    leaves = len(tree.centres)
+    size = len(tree.rows) // leaves
+    d = len(tree.origin)
     for leaf in range(start, stop):
-        low, high = tree.boxes[leaves - 1 + leaf, 0], tree.boxes[leaves - 1 + leaf, 1]
-        middle = rotated[_row(slots[leaf * size + size // 2])]
+        low = tree.boxes[leaves - 1 + leaf, 0]
+        high = tree.boxes[leaves - 1 + leaf, 1]
+        middle = rotated[(leaf - start) * size + size // 2]
         for k in range(len(low)):
             low[k] = high[k] = tree.centres[leaf, k] = middle[k]
         for slot in range(leaf * size, (leaf + 1) * size):
-            row = _row(slots[slot])
-            tree.rows[slot], tree.padding[slot] = row, slots[slot] < 0
+            point = rotated[slot - start * size]
+            for k in range(len(low)):
+                low[k] = point[k] if point[k] < low[k] else low[k]
+                high[k] = point[k] if point[k] > high[k] else high[k]
             square = 0.0
             for k in range(d):
-                tree.points[slot, k] = points[row, k]
-                x = rotated[row, k]
-                low[k], high[k] = min(low[k], x), max(high[k], x)
-                tree.panels[slot // PANEL, k, slot % PANEL] = x - middle[k]
-                square += (x - middle[k]) ** 2
+                tree.panels[slot // PANEL, k, slot % PANEL] = point[k] - middle[k]
+                square += (point[k] - middle[k]) ** 2
             norm = np.inf if tree.padding[slot] else lowered_norm(square, d)
             tree.panels[slot // PANEL, d, slot % PANEL] = norm
 

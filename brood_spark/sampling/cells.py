@@ -11,6 +11,7 @@ import numpy as np
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import Rows, run_starts
 from brood_spark.core.survey import by_key, lowest, sample, sample_rows
+from brood_spark.core.threads import in_threads
 from brood_spark.geometry.tree import Tree, build
 from brood_spark.sampling.splitter import AXES, Splitter, leading_axes, project
 from brood_spark.sampling.table import Space
@@ -40,12 +41,15 @@ class Cell:
     def site_copies(self) -> np.ndarray:
         return np.add.reduceat(self.rows.copies, self.sites)
 
+    def site_values(self) -> np.ndarray:
+        return self.rows.x if len(self.sites) == len(self.rows) else self.rows.x[self.sites]
+
     def site_points(self) -> np.ndarray:
-        return self.space.standardise(self.rows.x if len(self.sites) == len(self.rows) else self.rows.x[self.sites])
+        return self.space.standardise(self.site_values())
 
     @functools.cached_property
     def tree(self) -> Tree:
-        return build(self.site_points())
+        return build(self.site_values(), as_points=self.space.standardise)
 
 
 @dataclass(frozen=True)
@@ -105,4 +109,21 @@ def _splitter(rows: Blocks[Rows], space: Space, size: int, most: int, drawn: Row
 
 
 def gathered(index: int, parts: Iterator[Rows], space: Space) -> Cell:
-    return Cell(index, Rows.concat(parts).collapsed(), space)
+    """The features are most of the bytes, so they are copied once, straight to their places."""
+    blocks = list(parts)
+    rows = Rows.concat(block.without_values() for block in blocks)
+    # While the rest is sorted and collapsed, a row's number stands in for its features.
+    distinct = rows.but(x=np.arange(len(rows))[:, None]).collapsed()
+    places = np.full(len(rows), -1)
+    places[distinct.x[:, 0]] = np.arange(len(distinct))
+    x = np.empty((len(distinct), blocks[0].x.shape[1]))
+
+    def place(pair: tuple[Rows, np.ndarray]) -> None:
+        block, at = pair
+        if (at >= 0).all():
+            x[at] = block.x
+        else:
+            x[at[at >= 0]] = block.x[at >= 0]
+
+    in_threads(place, zip(blocks, np.split(places, np.cumsum([len(block) for block in blocks])[:-1]), strict=True))
+    return Cell(index, distinct.but(x=x), space)

@@ -17,4 +17,3 @@ class Made:
     count: int
     facts: Facts
     notes: list[str]
-    seeds: Blocks[Rows] | None = None  # an oversampler's: the rows of the classes that grow, with `seed_weight`

@@ -1,28 +1,25 @@
 """The oversamplers: weigh the seeds, allocate the new rows, find neighbours, mix."""
 
-import functools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
-from brood_spark.core.hashing import Draws, mix
 from brood_spark.core.ranks import quantiles
-from brood_spark.core.rows import OVERSAMPLED, Rows, block_rows
+from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Oversample, Settings, limits
 from brood_spark.core.survey import by_key, sample
-from brood_spark.core.threads import slices
 from brood_spark.errors import InputError
 from brood_spark.sampling import mixing
 from brood_spark.sampling.allocation import Allocation, seed_weights
+from brood_spark.sampling.batches import Batch, Maker, mixes_classes
 from brood_spark.sampling.cells import DEFAULT_ROWS, Cells
-from brood_spark.sampling.exchange import Neighbourhood, Neighbours, Surrounded, ask, of_classes
-from brood_spark.sampling.made import Made
+from brood_spark.sampling.exchange import Neighbours, Surrounded, ask, of_classes
+from brood_spark.sampling.made import Facts, Made
 from brood_spark.sampling.one_hot import OneHot
 from brood_spark.sampling.quotas import joined
-from brood_spark.sampling.table import Space, Table, class_number
+from brood_spark.sampling.table import Table, class_number
 from brood_spark.sampling.widths import rule_of_thumb
 
 MIXTURE_ROWS = 2048
@@ -41,11 +38,25 @@ def shortfall(table: Table, settings: Oversample) -> np.ndarray:
     return np.where(counts > 0, np.maximum(lacking, 0), 0)
 
 
+class Plan(NamedTuple):
+    """An oversampler's work, up to the making of the rows."""
+
+    batches: Blocks[Batch]
+    facts: Facts
+    notes: list[str]
+    seeds: Blocks[Rows] | None = None  # the rows of the classes that grow, with `seed_weight`
+
+
 def oversample(table: Table, method: str, settings: Settings) -> Made:
+    plan = planned(table, method, settings)
+    return Made(plan.batches.map(Batch.rows), int(shortfall(table, settings.oversample).sum()), plan.facts, plan.notes)
+
+
+def planned(table: Table, method: str, settings: Settings) -> Plan:
     lacking = shortfall(table, settings.oversample)
     labels = np.flatnonzero(lacking)
     if not len(labels):
-        return Made(table.rows.flat_map(lambda rows: []), 0, {}, ["Every class is large enough already."])
+        return Plan(table.rows.flat_map(lambda rows: []), {}, ["Every class is large enough already."])
     if lacking.sum() > limits.ARTIFICIAL_ROWS:
         raise InputError(f"That is over {limits.ARTIFICIAL_ROWS:,} new rows. Lower oversample.ratio or counts.")
     for label in labels[table.survey.counts[labels] == 1] if method != "random" else ():
@@ -57,12 +68,7 @@ def oversample(table: Table, method: str, settings: Settings) -> Made:
     parts = [_for_class(table, seeds, method, label, int(lacking[label]), settings) for label in labels.tolist()]
     notes = [note for part in parts for note in part.notes]
     facts = {str(table.classes[label]): part.facts for label, part in zip(labels, parts, strict=True)}
-    return Made(joined([part.rows for part in parts]), int(lacking.sum()), facts, notes, seeds.rows)
-
-
-def mixes_classes(method: str, settings: Oversample) -> bool:
-    """Whether a seed's neighbours come from the whole table."""
-    return method == "borderline_smote" and settings.borderline == 2
+    return Plan(joined([part.batches for part in parts]), facts, notes, seeds.rows)
 
 
 class _Seeds(NamedTuple):
@@ -74,8 +80,10 @@ class _Seeds(NamedTuple):
 def _seeds(table: Table, method: str, labels: np.ndarray, settings: Settings) -> _Seeds:
     one_hot = OneHot() if method == "random" else OneHot.of(table)
 
+    growing = np.isin(np.arange(len(table.classes)), labels)
+
     def equally(block: Rows) -> list[Rows]:
-        rows = block[np.isin(block.label, labels)]
+        rows = block[growing[block.label]]
         return [rows.but(seed_weight=np.ones(len(rows), np.int64))] if len(rows) else []
 
     if method not in ("adasyn", "borderline_smote"):
@@ -99,7 +107,7 @@ def _seeds(table: Table, method: str, labels: np.ndarray, settings: Settings) ->
     return _Seeds(surrounded.map(lambda answer: answer[0]), one_hot, surrounded)
 
 
-def _for_class(table: Table, seeds: _Seeds, method: str, label: int, count: int, settings: Settings) -> Made:
+def _for_class(table: Table, seeds: _Seeds, method: str, label: int, count: int, settings: Settings) -> Plan:
     space = table.space
     size = int(table.survey.counts[label])
     name = table.classes[label]
@@ -119,7 +127,7 @@ def _for_class(table: Table, seeds: _Seeds, method: str, label: int, count: int,
         notes.append(f"No row of class {name!r} lies on a border, so {method} drew its seeds uniformly.")
     allocation = Allocation.of(distinct, histogram.astype(np.int64), count, settings.seed)
     widths = rose_widths(table, label, settings.oversample)
-    maker = _Maker(method, settings.oversample, space, table.whole, seeds.one_hot, allocation, widths)
+    maker = Maker(method, settings.oversample, space, table.whole, seeds.one_hot, allocation, widths)
 
     def of_class(answer: Surrounded) -> Surrounded:
         rows, near = answer
@@ -143,7 +151,7 @@ def _for_class(table: Table, seeds: _Seeds, method: str, label: int, count: int,
         facts["repeats"] = count - distinct.map(lambda rows: len(allocation.seeds(rows))).reduce(int.__add__)
         if facts["repeats"]:
             notes.append(f"distance_smote has one row per seed: {facts['repeats']:,} of class {name!r} are repeats.")
-    return Made(seeded.flat_map(maker.batches).map(lambda make: make()), count, facts, notes)
+    return Plan(seeded.flat_map(maker.batches), facts, notes)
 
 
 def rose_widths(table: Table, label: int, settings: Oversample) -> np.ndarray:
@@ -151,7 +159,7 @@ def rose_widths(table: Table, label: int, settings: Oversample) -> np.ndarray:
     return rule_of_thumb(table.survey.size, table.space.d) * table.space.spreads[label] * settings.shrinkage
 
 
-def _with_median(maker: "_Maker", members: Blocks[Rows], size: int, seed: int) -> "_Maker":
+def _with_median(maker: Maker, members: Blocks[Rows], size: int, seed: int) -> Maker:
     space = maker.space
     sizes = [size] * max(space.d, 1)
     median = quantiles(members, lambda rows: list(space.standardise(rows.x).T), sizes, [0.5])[:, 0]
@@ -159,58 +167,3 @@ def _with_median(maker: "_Maker", members: Blocks[Rows], size: int, seed: int) -
         return replace(maker, median=median)
     points = space.standardise(sample(members, by_key, MIXTURE_ROWS).x)
     return replace(maker, median=median, typical=mixing.typicality(points, median, maker.settings, seed))
-
-
-@dataclass(frozen=True)
-class _Maker:
-    """Makes one class's new rows from seeds and their neighbours."""
-
-    method: str
-    settings: Oversample
-    space: Space
-    whole: np.ndarray
-    one_hot: OneHot
-    allocation: Allocation
-    widths: np.ndarray  # ROSE's
-    median: np.ndarray | None = None
-    typical: Callable[[np.ndarray], np.ndarray] | None = None
-
-    def batches(self, answer: tuple[Rows, Neighbourhood | None]) -> Iterator[Callable[[], Rows]]:
-        """Deferred, so that threads can share the batches and Spark holds one at a time."""
-        seeds, near = answer
-        row, ids, counts = self.allocation.shares(seeds)
-        ends = np.cumsum(counts)
-        seed_codes = self.one_hot.codes(seeds.x, seeds.levels)
-        others = near.rows if near else seeds[:0]
-        other_codes = self.one_hot.codes(others.x, others.levels)
-        foreign = ~np.isin(others.label, seeds.label[:1]) if mixes_classes(self.method, self.settings) else None
-        distances = typical = np.empty(0)
-        if self.median is not None:
-            points = self.space.standardise(others.x)
-            distances = np.linalg.norm(points - self.median, axis=1)
-            typical = self.typical(points) if self.typical else typical
-
-        def make(part: slice) -> Rows:
-            numbers = np.arange(part.start, part.stop)
-            copy = np.searchsorted(ends, numbers, side="right")
-            parents = row[copy]
-            draws = Draws(mix(ids[copy], ends[copy] - numbers))
-            x = seeds.x.take(parents, axis=0)
-            levels = seeds.levels.take(parents, axis=0)
-            codes = seed_codes.take(parents, axis=0)
-            if near is not None:
-                index = near.index.take(parents, axis=0)
-                mixed = mixing.Mix(draws, index, distances, typical, self.settings, foreign)
-                weights = mixing.MIXERS[self.method](mixed)
-                mixing.average(x, others.x, index, weights)
-                mixing.vote(levels, others.levels, index, weights)
-                mixing.vote(codes, other_codes, index, weights)
-            elif self.method == "rose":
-                x[:, self.space.columns] += draws.normal(self.space.d) * (self.widths * self.space.scale)
-            whole = ~np.isnan(self.whole[:, 0])
-            x[:, whole] = np.clip(np.rint(x[:, whole]), *self.whole[whole].T)
-            self.one_hot.write(codes, x, levels)
-            return seeds.children(parents, OVERSAMPLED, x, levels=levels)
-
-        size = block_rows(max(seeds.x.shape[1], self.settings.k, self.settings.customers))
-        return (functools.partial(make, part) for part in slices(int(counts.sum()), size))

@@ -15,11 +15,12 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from brood_spark.core.rows import Rows, row_key
 from brood_spark.core.settings import limits
 from brood_spark.errors import InputError
-from brood_spark.sampling.made import Made
+from brood_spark.sampling.batches import Values
+from brood_spark.sampling.oversample import Plan
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.base import Labelled, keywords
 from brood_spark.sklearn.containers import Matrix
-from brood_spark.sklearn.inputs import Inputs
+from brood_spark.sklearn.inputs import Inputs, Restorer
 from brood_spark.sklearn.oversamplers import SMOTE
 
 
@@ -27,9 +28,7 @@ from brood_spark.sklearn.oversamplers import SMOTE
 class _Categorical(SMOTE):
     """Adds columns that stand for the levels to the search. They are left out of the result."""
 
-    def _with_levels(
-        self, data: Labelled, categorical: Sequence[int], encoder: Any
-    ) -> tuple[Table, Callable[[Rows], Matrix]]:
+    def _with_levels(self, data: Labelled, categorical: Sequence[int], encoder: Any) -> tuple[Table, Restorer]:
         X = data.matrix
         frame = X if isinstance(X, pd.DataFrame) else _as_frame(X)
         frame = _with_numbers(frame, [i for i in range(X.shape[1]) if i not in categorical])
@@ -39,7 +38,7 @@ class _Categorical(SMOTE):
         table = Table(dataset.rows, dataset.classes, np.ones(len(inputs.numeric), bool), dataset.whole, sampled=False)
         as_frame = inputs.restorer(frame, True)
 
-        def restore(rows: Rows) -> Matrix:
+        def restore(rows: Values | Rows) -> Matrix:
             if isinstance(X, pd.DataFrame):
                 return as_frame(rows)
             values = as_frame(rows).to_numpy(X.dtype)
@@ -106,7 +105,7 @@ class SMOTENC(_Categorical):
     categorical_features: Any = field(kw_only=False)
     categorical_encoder: Any = None
 
-    def _new_rows(self, data: Labelled) -> tuple[list[Made], Callable[[Rows], Matrix]]:
+    def _new_rows(self, data: Labelled) -> tuple[list[Plan], Restorer]:
         self.n_features_ = data.matrix.shape[1]
         self.categorical_features_ = _places(data.matrix, self.categorical_features)
         self.continuous_features_ = np.setdiff1d(np.arange(self.n_features_), self.categorical_features_)
@@ -136,7 +135,7 @@ class SMOTENC(_Categorical):
             return hot * (medians[rows.label, None] / np.sqrt(2))  # two indicators differ between two levels
 
         table = self._widened(table, units, sum(map(len, present)), indicators)
-        return [self._made(table, "smote", self.sampling_strategy_)], restore
+        return [self._planned(table, "smote", self.sampling_strategy_)], restore
 
 
 @keywords
@@ -160,7 +159,7 @@ class SMOTEN(_Categorical):
 
     categorical_encoder: Any = field(default=None, kw_only=False)
 
-    def _new_rows(self, data: Labelled) -> tuple[list[Made], Callable[[Rows], Matrix]]:
+    def _new_rows(self, data: Labelled) -> tuple[list[Plan], Restorer]:
         if sparse.issparse(data.matrix):
             message = "Passing a sparse matrix to SMOTEN saves no memory, since every cell gets a level."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
@@ -179,7 +178,7 @@ class SMOTEN(_Categorical):
             return np.hstack([by_level[codes] for by_level, codes in zip(shares, rows.levels.T, strict=True)])
 
         table = self._widened(table, np.empty(0), len(shares) * classes, class_shares)
-        return [self._made(table, "smoten", self.sampling_strategy_)], restore
+        return [self._planned(table, "smoten", self.sampling_strategy_)], restore
 
 
 def _as_frame(X: Matrix) -> pd.DataFrame:

@@ -69,6 +69,9 @@ class Compressed(Blocks[T]):
     def collect(self) -> list[T]:
         return [item for items in in_threads(lambda task: list(task()), self.tasks) for item in items]
 
+    def drain(self, function: Callable[[str, Iterator[T]], Iterable[U]]) -> list[U]:
+        return [result for number, task in enumerate(self.tasks) for result in function(str(number), iter(task()))]
+
     def reduce(self, merge: Callable[[T, T], T]) -> T:
         return functools.reduce(merge, (item for task in self.tasks for item in task()))
 

@@ -10,9 +10,6 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from brood_spark.core.rows import block_rows
-from brood_spark.core.threads import in_threads, slices
-
 Given = Any  # an array, a list, a pandas or polars frame or series, or a SciPy sparse matrix
 Matrix = Any  # what the samplers work on: an array of numbers, a pandas frame, or a CSR matrix
 
@@ -71,11 +68,7 @@ def stacked(X: Matrix, parts: Sequence[Matrix]) -> Matrix:
         return pd.concat([X, *parts], ignore_index=True)
     if sparse.issparse(X):
         return sparse.vstack([X, *parts], format="csr")
-    pieces = [*(X[part] for part in slices(len(X), block_rows(X.shape[1]))), *parts]
-    ends = np.cumsum([len(piece) for piece in pieces])
-    result = np.empty((ends[-1], X.shape[1]), np.result_type(*{piece.dtype for piece in pieces}))
-    in_threads(lambda pair: np.copyto(*pair), zip(np.split(result, ends[:-1]), pieces, strict=True))
-    return result
+    return np.concatenate([X, *parts])
 
 
 def is_sparse(X: Matrix) -> bool:

@@ -22,10 +22,13 @@ from brood_spark.core.threads import slices
 from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
 from brood_spark.features.dataset import Dataset
+from brood_spark.sampling.batches import Values
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.compressed import Compressed
 from brood_spark.sklearn.containers import Given, Matrix, as_matrix, is_polars, is_sparse
 from brood_spark.tables.schema import EXACT_INTEGERS, Schema, finite, level_text
+
+Restorer = Callable[[Values | Rows], Matrix]
 
 
 def seed_of(random_state: int | np.random.RandomState | None) -> int:
@@ -145,7 +148,7 @@ class Inputs:
             categorical_names=tuple(names[i] for i in self.categorical),
         )
 
-    def restorer(self, X: Matrix, keep_types: bool) -> Callable[[Rows], Matrix]:
+    def restorer(self, X: Matrix, keep_types: bool) -> Restorer:
         """Gives artificial rows as X holds its own. Without `keep_types`, numeric columns become floats."""
         if not isinstance(X, pd.DataFrame):
             return functools.partial(self._as_array, X, keep_types)
@@ -155,7 +158,7 @@ class Inputs:
             for i, levels in zip(self.categorical, self.schema.levels, strict=True)
         ]
 
-        def as_frame(rows: Rows) -> pd.DataFrame:
+        def as_frame(rows: Values | Rows) -> pd.DataFrame:
             frame = X.iloc[rows.source].reset_index(drop=True)
             for i, values in zip(self.numeric, rows.x.T, strict=False):
                 frame.isetitem(i, _typed(values, frame.iloc[:, i]) if keep_types else values)
@@ -165,7 +168,7 @@ class Inputs:
 
         return as_frame
 
-    def _as_array(self, X: Matrix, keep_types: bool, rows: Rows) -> Matrix:
+    def _as_array(self, X: Matrix, keep_types: bool, rows: Values | Rows) -> Matrix:
         x = rows.x
         if len(self.numeric) < X.shape[1]:
             x = X[rows.source].astype(float)

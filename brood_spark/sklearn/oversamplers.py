@@ -2,24 +2,25 @@
 
 import numbers
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from imblearn.over_sampling.base import BaseOverSampler
 
-from brood_spark.core.rows import Rows
+from brood_spark.core.rows import Rows, block_rows
 from brood_spark.core.settings import Oversample
+from brood_spark.core.threads import in_threads, slices
 from brood_spark.errors import InputError
 from brood_spark.sampling.allocation import seed_weights
-from brood_spark.sampling.made import Made
-from brood_spark.sampling.oversample import oversample
+from brood_spark.sampling.oversample import Plan, planned
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.base import Labelled, RandomState, Sampler, keywords
 from brood_spark.sklearn.containers import Given, Matrix, like, renumbered, stacked, taken
-from brood_spark.sklearn.inputs import Inputs
+from brood_spark.sklearn.inputs import Inputs, Restorer
 
+PIECE_VALUES = 1 << 19
 _DEFAULT = Oversample()
 _KINDS = {"borderline-1": 1, "borderline-2": 2}
 
@@ -33,36 +34,52 @@ class Oversampler(Sampler, BaseOverSampler):
 
     def _fit_resample(self, X: Given, y: Given) -> tuple[Given, Given]:
         data = self._labelled(X, y)
-        return self._extended(X, y, data, *self._new_rows(data))
+        matrix, self.sample_indices_ = _extended(data.matrix, *self._new_rows(data))
+        X = renumbered(taken(X, self.sample_indices_)) if matrix is None else like(X, matrix)
+        return X, renumbered(taken(y, self.sample_indices_))
 
-    def _new_rows(self, data: Labelled) -> tuple[list[Made], Callable[[Rows], Matrix] | None]:
+    def _new_rows(self, data: Labelled) -> tuple[list[Plan], Restorer | None]:
         """With the function that gives them X's form; None for copies."""
         inputs = Inputs.of(data.matrix)
         table = replace(self._table(data, inputs), sampled=False)
-        return [self._made(table, self._method, self.sampling_strategy_)], inputs.restorer(data.matrix, True)
+        return [self._planned(table, self._method, self.sampling_strategy_)], inputs.restorer(data.matrix, True)
 
-    def _made(self, table: Table, method: str, added: Mapping[Any, int], **more: Any) -> Made:
+    def _planned(self, table: Table, method: str, added: Mapping[Any, int], **more: Any) -> Plan:
         """`more` holds `oversample` settings."""
         sizes = zip(table.classes, table.survey.counts.tolist(), strict=True)
         counts = {name: size + int(added.get(name, 0)) for name, size in sizes}
-        made = oversample(table, method, self._settings_with({"oversample": {"counts": counts, **more}}))
-        for note in made.notes if made.count else ():
+        plan = planned(table, method, self._settings_with({"oversample": {"counts": counts, **more}}))
+        for note in plan.notes if plan.seeds else ():
             warnings.warn(note, stacklevel=2)
-        return made
+        return plan
 
-    def _extended(
-        self, X: Given, y: Given, data: Labelled, made: list[Made], restore: Callable[[Rows], Matrix] | None
-    ) -> tuple[Given, Given]:
-        def finished(rows: Rows) -> tuple[np.ndarray, Matrix]:
-            return rows.source, restore(rows) if restore else None
 
-        blocks = [block for part in made for block in part.rows.map(finished).collect()]
-        self.sample_indices_ = np.concatenate([np.arange(len(data.label)), *(sources for sources, _ in blocks)])
-        if restore:
-            X = like(X, stacked(data.matrix, [values for _, values in blocks]))
-        else:
-            X = renumbered(taken(X, self.sample_indices_))
-        return X, renumbered(taken(y, self.sample_indices_))
+def _extended(X: Matrix, plans: list[Plan], restore: Restorer | None) -> tuple[Matrix | None, np.ndarray]:
+    """X with the new rows, unless they are copies, and the real row behind each of its rows."""
+    n = X.shape[0]
+    batches = [batch for plan in plans for batch in plan.batches.collect()]
+    starts = np.cumsum([n, *(batch.size for batch in batches)])
+    sources = np.arange(starts[-1])
+    # An array is filled in place, from pieces that stay in the cache.
+    array = np.empty((starts[-1], X.shape[1]), X.dtype) if restore and isinstance(X, np.ndarray) else None
+
+    def make(number: int) -> Matrix | None:
+        batch = batches[number]
+        for part in slices(batch.size, batch.size if array is None else PIECE_VALUES // X.shape[1]):
+            at = slice(starts[number] + part.start, starts[number] + part.stop)
+            values = batch.values(part)
+            sources[at] = values.source
+            restored = restore(values) if restore else None
+            if array is None:
+                return restored
+            array[at] = restored
+        return None
+
+    parts = in_threads(make, range(len(batches)))
+    if array is None:
+        return stacked(X, parts) if restore else None, sources
+    in_threads(lambda part: np.copyto(array[part], X[part]), slices(n, block_rows(X.shape[1])))
+    return array, sources
 
 
 @keywords
@@ -89,13 +106,13 @@ class RandomOverSampler(Oversampler):
     _method = "random"
     shrinkage: float | Mapping[Any, float] | None = None
 
-    def _new_rows(self, data: Labelled) -> tuple[list[Made], Callable[[Rows], Matrix] | None]:
+    def _new_rows(self, data: Labelled) -> tuple[list[Plan], Restorer | None]:
         added = self.sampling_strategy_
         self.shrinkage_: Any = self.shrinkage
         if isinstance(self.shrinkage, numbers.Real):
             self.shrinkage_ = dict.fromkeys(added, self.shrinkage)
         if self.shrinkage_ is None:
-            return [self._made(self._table_for_draws(data), "random", added)], None
+            return [self._planned(self._table_for_draws(data), "random", added)], None
         if not isinstance(self.shrinkage_, Mapping) or added.keys() - self.shrinkage_.keys():
             raise InputError(f"shrinkage needs a number, or a dict with one for each of the classes {list(added)}.")
         if min(self.shrinkage_.values(), default=0) < 0:
@@ -104,8 +121,8 @@ class RandomOverSampler(Oversampler):
         if not inputs.numeric:
             raise InputError("shrinkage smooths numeric columns, and X has none. Leave it out, to get copies.")
         table = self._table(data, inputs)
-        made = [self._made(table, "rose", {name: added[name]}, shrinkage=self.shrinkage_[name]) for name in added]
-        return made, inputs.restorer(data.matrix, True)
+        plans = [self._planned(table, "rose", {name: added[name]}, shrinkage=self.shrinkage_[name]) for name in added]
+        return plans, inputs.restorer(data.matrix, True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -217,14 +234,14 @@ class BorderlineSMOTE(SMOTE):
     m_neighbors: int = _DEFAULT.danger_k
     kind: str = "borderline-1"
 
-    def _made(self, table: Table, method: str, added: Mapping[Any, int], **more: Any) -> Made:
+    def _planned(self, table: Table, method: str, added: Mapping[Any, int], **more: Any) -> Plan:
         if self.kind not in _KINDS:
             raise InputError(f"kind cannot be {self.kind!r}. Choose between {' and '.join(map(repr, _KINDS))}.")
-        made = super()._made(table, method, added, borderline=_KINDS[self.kind])
+        plan = super()._planned(table, method, added, borderline=_KINDS[self.kind])
         self.in_danger_indices = {}
-        if made.seeds:
-            border = np.concatenate(made.seeds.map(lambda rows: rows.identity()[seed_weights(rows) > 0]).collect())
+        if plan.seeds:
+            border = np.concatenate(plan.seeds.map(lambda rows: rows.identity()[seed_weights(rows) > 0]).collect())
             rows = Rows.concat(table.rows.map(lambda block: block[np.isin(block.identity(), border)]).collect())
             for label in np.unique(rows.label):
                 self.in_danger_indices[table.classes[label]] = rows.source[rows.label == label]
-        return made
+        return plan
