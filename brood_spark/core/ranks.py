@@ -42,7 +42,7 @@ def add_tallies(a: Tally, b: Tally) -> Tally:
 
 def select(blocks: Blocks[T], series: Series, ranks: Sequence[Sequence[int]]) -> list[list[Any]]:
     """The values at `ranks[i]` (from 0) of series i, which is float64 without NaN, or int64."""
-    wanted = {(i, int(rank)): _Interval(i) for i, own in enumerate(ranks) for rank in own}
+    wanted = {(i, int(rank)): _Interval(i) for i, of_series in enumerate(ranks) for rank in of_series}
     found = {}
     while wanted:
         intervals = list(dict.fromkeys(wanted.values()))
@@ -61,7 +61,7 @@ def select(blocks: Blocks[T], series: Series, ranks: Sequence[Sequence[int]]) ->
                 continue
             narrower = interval._replace(low=values[at - 1], below=totals[at - 1]) if at else interval
             wanted[i, rank] = narrower._replace(high=values[at]) if at < len(values) else narrower
-    return [[found[i, int(rank)] for rank in own] for i, own in enumerate(ranks)]
+    return [[found[i, int(rank)] for rank in of_series] for i, of_series in enumerate(ranks)]
 
 
 def quantiles(blocks: Blocks[T], series: Series, counts: Sequence[int], shares: Sequence[float]) -> np.ndarray:
@@ -89,6 +89,6 @@ def _gather(blocks: Blocks[T], series: Series, intervals: list[_Interval], size:
 def _count_up_to(blocks: Blocks[T], series: Series, pivots: dict[_Interval, np.ndarray]) -> list[np.ndarray]:
     def counts(block: T) -> list[np.ndarray]:
         values = series(block)
-        return [np.searchsorted(np.sort(values[i.series]), own, side="right") for i, own in pivots.items()]
+        return [np.searchsorted(np.sort(values[i.series]), at, side="right") for i, at in pivots.items()]
 
     return blocks.map(counts).reduce(lambda a, b: list(map(np.add, a, b)))

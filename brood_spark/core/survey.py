@@ -29,8 +29,8 @@ def lowest(rows: Rows, hashes: Hash, size: int) -> Rows:
 
 
 def sample(rows: Blocks[Rows], hashes: Hash, size: int) -> Rows:
-    own = rows.map(lambda block: lowest(block, hashes, size))
-    return own.reduce(lambda a, b: lowest(Rows.concat([a, b]), hashes, size))
+    samples = rows.map(lambda block: lowest(block, hashes, size))
+    return samples.reduce(lambda a, b: lowest(Rows.concat([a, b]), hashes, size))
 
 
 def sample_rows(width: int) -> int:

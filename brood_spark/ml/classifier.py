@@ -8,9 +8,10 @@ from pyspark.ml.pipeline import PipelineReader
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as f
 
+from brood_spark.core.settings import OVERSAMPLERS, steps_of, validated
 from brood_spark.errors import InputError
-from brood_spark.ml.samplers import BROOD, ClassWeights, Sampler
-from brood_spark.ml.vectors import column
+from brood_spark.ml.samplers import Sampler
+from brood_spark.ml.vectors import column, named_slots
 
 
 class ResampledClassifier(Pipeline):
@@ -18,6 +19,21 @@ class ResampledClassifier(Pipeline):
 
     So neither predictions nor validation folds ever hold artificial rows. The classifier may be a Pipeline
     that ends in one. This is a Pipeline itself because CrossValidator looks for nested Params only there.
+
+    Parameters
+    ----------
+    sampler : Sampler
+    classifier : Estimator
+        Rows that its validation column marks reach it as they are, and the sampler never sees them.
+
+    Examples
+    --------
+    >>> from pyspark.ml.classification import LogisticRegression
+    >>> from pyspark.ml.linalg import Vectors
+    >>> from brood_spark.ml import SMOTE
+    >>> rows = spark.createDataFrame([(Vectors.dense(x), float(x > 7)) for x in range(10)], ["features", "label"])
+    >>> ResampledClassifier(SMOTE(ratio=1), LogisticRegression(maxIter=2)).fit(rows).transform(rows).count()
+    10
     """
 
     def __init__(self, sampler: Sampler | None = None, classifier: Any = None) -> None:
@@ -30,25 +46,37 @@ class ResampledClassifier(Pipeline):
         return self.getStages()[1]
 
     def _fit(self, dataset: DataFrame) -> Any:
-        sampler, classifier = self.getSampler(), self.getClassifier()
+        sampler = self.getSampler()
+        classifier = self.getClassifier()
         last: Any = classifier.getStages()[-1] if isinstance(classifier, Pipeline) else classifier
-        label, soft = sampler.getLabelCol(), isinstance(sampler, BROOD) and not sampler.getOrDefault("hard_labels")
-        weighted = soft or isinstance(sampler, ClassWeights)
+        label = sampler.getLabelCol()
+        steps = steps_of(sampler.method())
+        soft = "brood" in steps and not validated(sampler.chosen_settings()).brood.hard_labels
+        weighted = soft or "weights" in steps
         if last.getOrDefault("labelCol") != label:
             raise InputError(f"The sampler's labelCol is {label!r}, and the classifier's is not. Make them the same.")
         if weighted:
             _check_takes_weights(last, soft)
+        if sampler.isSet(sampler.inputCols) and set(steps) & {"brood", *OVERSAMPLERS} - {"random"}:
+            _check_features_follow(dataset, last, sampler.getInputCols())
         if soft:
             labels = {row[0] for row in dataset.select(column(label)).dropna().distinct().head(3)}
             if not labels <= {0, 1}:
                 raise InputError(f"BROOD's soft targets need the labels 0 and 1, and {label!r} holds {sorted(labels)}.")
             sampler = sampler.copy({sampler.positive: 1}) if sampler.getPositive() is None else sampler
-        rows = sampler.transform(dataset).where("_class IS NOT NULL")
+        held_out = _chosen(last, "validationIndicatorCol", "validation_indicator_col")
+        is_held_out = f.coalesce(column(held_out), f.lit(False)) if held_out else f.lit(False)
+        rows = sampler.transform(dataset.where(~is_held_out)).where("_class IS NOT NULL")
+        if soft:
+            rows = _as_weighted_pairs(rows, label, int(float(sampler.getPositive())))
+        if held_out:
+            validation = dataset.where(is_held_out).where(column(label).isNotNull()).withColumn("_weight", f.lit(1.0))
+            rows = rows.unionByName(validation, allowMissingColumns=True)
         if weighted:
-            own = last.isDefined("weightCol") and last.getOrDefault("weightCol")
-            rows = rows.withColumn("_weight", f.col("_weight") * (column(own) if own else 1))
+            weight = _chosen(last, "weightCol")
+            rows = rows.withColumn("_weight", f.col("_weight") * (column(weight) if weight else 1))
             classifier = classifier.copy({last.weightCol: "_weight"})
-        rows = (_as_weighted_pairs(rows, label, int(float(sampler.getPositive()))) if soft else rows).persist()
+        rows = rows.persist()
         try:
             return classifier.fit(rows)
         finally:
@@ -63,6 +91,23 @@ class _Reader(PipelineReader):
     def load(self, path: str) -> ResampledClassifier:
         stored: Any = super().load(path)
         return ResampledClassifier(*stored.getStages())._resetUid(stored.uid)
+
+
+def _chosen(classifier: Any, *params: str) -> str | None:
+    """The column in the first of these Params that the classifier has and has set."""
+    known = (name for name in params if classifier.hasParam(name) and classifier.isDefined(name))
+    return next(filter(None, map(classifier.getOrDefault, known)), None)
+
+
+def _check_features_follow(dataset: DataFrame, classifier: Any, changed: list[str]) -> None:
+    """An artificial row takes other columns from its parent, so a Vector has to say where its slots came from."""
+    name = _chosen(classifier, "featuresCol")
+    if name in dataset.columns and not set(changed) <= set(named_slots(dataset.schema[str(name)]).values()):
+        raise InputError(
+            f"The classifier reads {name!r}, which was not assembled straight from inputCols, so new rows would keep "
+            "their parents' values. Give the sampler featuresCol instead, or move the stages that make it into "
+            "the classifier's Pipeline."
+        )
 
 
 def _check_takes_weights(classifier: Any, soft: bool) -> None:

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 from brood_spark import api
 from brood_spark.core.settings.loading import FIELDS
 from brood_spark.errors import InputError, nearest
-from brood_spark.ml.vectors import through_columns
+from brood_spark.ml.vectors import reassembled, through_columns
 from brood_spark.tables.roles import require
 
 S = TypeVar("S", bound=type["Sampler"])
@@ -41,9 +41,25 @@ def _takes(*keys: str) -> Callable[[S], S]:
 
 @_takes("seed", "positive", "id", "features.categorical", "engine.cell_rows")
 class Sampler(Transformer, HasFeaturesCol, HasInputCols, HasLabelCol, DefaultParamsReadable, DefaultParamsWritable):
-    """Adds artificial rows, from `inputCols` if that is set and from `featuresCol` if not.
+    """Adds or drops rows, and adds `_origin`, `_parent`, `_class`, `_target` and `_weight`.
 
     In a Pipeline, a sampler would run at prediction too. Wrap it in ResampledClassifier instead.
+
+    Parameters
+    ----------
+    featuresCol : str, default="features"
+        A Vector or array column.
+    inputCols : list of str, optional
+        The feature columns, in place of `featuresCol`. A Vector that was assembled from them is kept in step.
+    labelCol : str, default="label"
+    seed, positive, id, categorical, cell_rows
+        The settings of these names. Each stage adds its method's own: see `explainParams()`.
+
+    Examples
+    --------
+    >>> rows = spark.createDataFrame([(float(x), int(x > 7)) for x in range(10)], "x double, label int")
+    >>> SMOTE(inputCols=["x"], ratio=1).transform(rows).count()
+    16
     """
 
     _method: ClassVar[str]
@@ -75,14 +91,13 @@ class Sampler(Transformer, HasFeaturesCol, HasInputCols, HasLabelCol, DefaultPar
     def method(self) -> str:
         return self._method
 
+    def chosen_settings(self) -> dict[str, Any]:
+        """The Params, by their settings' full names."""
+        return {key: self.getOrDefault(key.rpartition(".")[2]) for key in self._keys}
+
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        settings = {key: self.getOrDefault(key.rpartition(".")[2]) for key in self._keys}
-        label, named = self.getLabelCol(), self.isSet(self.inputCols)
-        require(
-            dataset.columns,
-            self.getInputCols() if named else [self.getFeaturesCol()],
-            "inputCols" if named else "featuresCol",
-        )
+        settings = self.chosen_settings()
+        label = self.getLabelCol()
 
         def resample(frame: DataFrame, features: list[str], categorical: list[str]) -> DataFrame:
             used = {label, *features, *categorical}
@@ -92,9 +107,12 @@ class Sampler(Transformer, HasFeaturesCol, HasInputCols, HasLabelCol, DefaultPar
             }
             return api.resample(frame, label, self.method(), **settings | columns)
 
-        if named:
-            return resample(dataset, self.getInputCols(), settings["features.categorical"])
-        return through_columns(dataset, self.getFeaturesCol(), resample)
+        if not self.isSet(self.inputCols):
+            require(dataset.columns, [self.getFeaturesCol()], "featuresCol")
+            return through_columns(dataset, self.getFeaturesCol(), resample)
+        require(dataset.columns, self.getInputCols(), "inputCols")
+        result = resample(dataset, self.getInputCols(), settings["features.categorical"])
+        return reassembled(result, self.getInputCols())
 
 
 @_takes("oversample.ratio", "oversample.counts")
@@ -106,56 +124,137 @@ class ClassWeights(Sampler):
 
 @_takes("oversample.ratio", "oversample.counts")
 class RandomOverSampler(Sampler):
+    """Copies of the smaller classes' rows."""
+
     _method = "random"
 
 
 @_takes("oversample.ratio", "oversample.counts", "oversample.shrinkage")
 class ROSE(Sampler):
+    """Seeds plus Gaussian noise."""
+
     _method = "rose"
 
 
 @_takes("oversample.ratio", "oversample.counts", "oversample.k")
 class SMOTE(Sampler):
+    """Points between a seed and one of its `k` neighbours."""
+
     _method = "smote"
 
 
 class ADASYN(SMOTE):
+    """SMOTE, with more rows from the seeds that other classes surround."""
+
     _method = "adasyn"
 
 
-@_takes("oversample.danger_k")
+@_takes("oversample.danger_k", "oversample.borderline")
 class BorderlineSMOTE(SMOTE):
+    """SMOTE from the seeds on the border alone."""
+
     _method = "borderline_smote"
 
 
 class DistanceSMOTE(SMOTE):
+    """The mean of a seed's neighbours, weighted by their closeness to the class's median."""
+
     _method = "distance_smote"
 
 
 @_takes("oversample.dirichlet", "oversample.m")
 class DirichletSMOTE(SMOTE):
+    """As DistanceSMOTE, with weights drawn from a Dirichlet distribution."""
+
     _method = "dirichlet_smote"
 
 
 @_takes("oversample.a", "oversample.customers")
 class FCRPSMOTE(SMOTE):
+    """As DistanceSMOTE, with weights from a finite Chinese restaurant process."""
+
     _method = "fcrp_smote"
 
 
 @_takes("oversample.prior", "oversample.components")
 class BGMMSMOTE(SMOTE):
+    """Neighbours weighted by their share in the median's component of a Bayesian Gaussian mixture."""
+
     _method = "bgmm_smote"
+
+
+@_takes("undersample.ratio", "undersample.counts")
+class RandomUnderSampler(Sampler):
+    """A random draw from the larger classes. It raises a classifier's probabilities of the smallest."""
+
+    _method = "undersample"
+
+
+@_takes("undersample.ratio", "undersample.counts")
+class HardNegatives(Sampler):
+    """A draw from the larger classes that favours the rows which a pilot model suspects."""
+
+    _method = "hard_negatives"
+
+
+@_takes(*(f"undersample.{name}" for name in ("ratio", "counts", "k", "version", "shortlist_k")))
+class NearMiss(Sampler):
+    """Keeps rows by their mean distance to `k` rows of the smallest class."""
+
+    _method = "near_miss"
+
+
+@_takes("undersample.classes")
+class TomekLinks(Sampler):
+    """Drops the rows that form a pair of mutual nearest neighbours with a row of another class."""
+
+    _method = "tomek"
+
+
+@_takes("undersample.classes", "undersample.k", "undersample.vote")
+class EditedNearestNeighbours(Sampler):
+    """Keeps the rows whose `k` nearest rows share their class."""
+
+    _method = "enn"
+
+
+@_takes("undersample.classes", "undersample.k", "undersample.threshold")
+class NeighbourhoodCleaningRule(Sampler):
+    """Edited nearest neighbours by vote, which also drops the neighbours of misjudged rare rows."""
+
+    _method = "ncr"
 
 
 @_takes(*(key for key in FIELDS if key.startswith("brood.")), "oversample.ratio")
 class BROOD(Sampler):
-    """A sample's label is null, and `_target` holds what to train toward."""
+    """Samples on the edge of the data. Their label is null, and `_target` holds what to train toward."""
 
     oversampler: Param[str] = Param(Params._dummy(), "oversampler", "A method that runs first at `ratio`, such as rose")
 
     def method(self) -> str:
-        return (
-            f"{self.getOrDefault(self.oversampler)}+brood"
-            if self.isSet(self.oversampler) and self.getOrDefault(self.oversampler)
-            else "brood"
-        )
+        first = self.isSet(self.oversampler) and self.getOrDefault(self.oversampler)
+        return f"{first}+brood" if first else "brood"
+
+
+class Chain(Sampler):
+    """Any method or chain, by its name.
+
+    Parameters
+    ----------
+    steps : str
+        Such as "smote+enn" or "undersample+smote+brood".
+    settings : dict
+        The steps' settings by their full names, such as {"oversample.ratio": 0.5}.
+    """
+
+    steps: Param[str] = Param(Params._dummy(), "steps", "Methods joined by +")
+    settings: Param[dict[str, Any]] = Param(Params._dummy(), "settings", "The steps' settings, by their full names")
+
+    def __init__(self, steps: str = "none", **params: Any) -> None:
+        super().__init__(steps=steps, **{"settings": {}} | params)
+
+    def method(self) -> str:
+        return self.getOrDefault(self.steps)
+
+    def chosen_settings(self) -> dict[str, Any]:
+        return super().chosen_settings() | self.getOrDefault(self.settings)

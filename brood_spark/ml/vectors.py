@@ -1,11 +1,12 @@
 """Resamples a table whose features are in one Vector or array column."""
 
 from collections.abc import Callable
+from typing import Any
 
 from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as f
-from pyspark.sql.types import ArrayType
+from pyspark.sql.types import ArrayType, StructField
 
 from brood_spark.core.settings import limits
 from brood_spark.errors import InputError
@@ -13,6 +14,33 @@ from brood_spark.errors import InputError
 
 def column(name: str) -> Column:
     return f.col(f"`{name.replace('`', '``')}`")
+
+
+def _attributes(field: StructField) -> dict[str, list[dict[str, Any]]]:
+    """What pyspark.ml records of a Vector's slots, by their kind: each one's `idx` and `name`."""
+    return field.metadata.get("ml_attr", {}).get("attrs", {})
+
+
+def named_slots(field: StructField) -> dict[int, str]:
+    slots = (slot for kind in _attributes(field).values() for slot in kind)
+    return {slot["idx"]: slot["name"] for slot in slots if "name" in slot}
+
+
+def reassembled(frame: DataFrame, changed: list[str]) -> DataFrame:
+    """In artificial rows, each Vector slot that was assembled from a `changed` column takes that column's value."""
+    for field in frame.schema:
+        sources = {place: name for place, name in named_slots(field).items() if name in changed}
+        if not sources or field.dataType.simpleString() != "vector":
+            continue
+        values = vector_to_array(column(field.name))
+        slots = (
+            f.coalesce(column(sources[i]).cast("double"), f.lit(float("nan"))) if i in sources else values[i]
+            for i in range(field.metadata["ml_attr"]["num_attrs"])
+        )
+        vector = f.when(f.col("_origin") == "real", column(field.name)).otherwise(array_to_vector(f.array(*slots)))
+        fresh = vector.alias(field.name, metadata=field.metadata)
+        frame = frame.select(*(fresh if name == field.name else column(name) for name in frame.columns))
+    return frame
 
 
 def through_columns(
@@ -32,9 +60,11 @@ def through_columns(
         raise InputError(
             f"featuresCol {name!r} needs one length, 1 to {limits.FEATURES:,}, in all rows, and has {sizes}."
         )
-    slots = [f"{name} [{i}]" for i in range(sizes[0])]
-    attributes = field.metadata.get("ml_attr", {}).get("attrs", {})
-    categorical = [slots[own["idx"]] for kind in ("nominal", "binary") for own in attributes.get(kind, ())]
+    slots = [f"[{i}]{name}" for i in range(sizes[0])]
+    attributes = _attributes(field)
+    for slot in attributes.get("binary", ()):  # so that an encoder's slots share a prefix, and stay one-hot
+        slots[slot["idx"]] = f"{slot.get('name', '')}[{slot['idx']}]{name}"
+    categorical = [slots[slot["idx"]] for kind in ("nominal", "binary") for slot in attributes.get(kind, ())]
     others = [column(other) for other in frame.columns if other != name]
     spread = frame.select(*others, values.alias(name)).select(
         *others, *(column(name)[i].alias(slot) for i, slot in enumerate(slots))
@@ -43,4 +73,4 @@ def through_columns(
     packed = f.array(*(column(slot) if is_array else f.coalesce(column(slot), f.lit(float("nan"))) for slot in slots))
     packed = (packed if is_array else array_to_vector(packed)).alias(name, metadata=field.metadata)
     added = [other for other in result.columns if other not in spread.columns]
-    return result.select(*(packed if own == name else column(own) for own in frame.columns), *map(column, added))
+    return result.select(*(packed if other == name else column(other) for other in frame.columns), *map(column, added))

@@ -88,8 +88,8 @@ class Maker:
                 mixed = mixing.Mix(draws, index, distances, typical, self.settings, foreign)
                 weights = mixing.MIXERS[self.method](mixed)
                 mixing.average(x, others.x, index, weights)
-                mixing.vote(levels, others.levels, index, weights)
-                mixing.vote(codes, other_codes, index, weights)
+                mixing.vote(levels, others.levels, index, weights, self.method == "smoten")
+                mixing.vote(codes, other_codes, index, weights, False)
             elif self.method == "rose":
                 x[:, self.space.columns] += draws.normal(self.space.d) * (self.widths * self.space.scale)
             whole = ~np.isnan(self.whole[:, 0])

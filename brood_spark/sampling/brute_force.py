@@ -20,20 +20,20 @@ class Balls(NamedTuple):
 
 
 def least_distances(
-    query: np.ndarray, candidates: np.ndarray, balls: Balls, limit: float, own_width: np.ndarray | None = None
+    query: np.ndarray, candidates: np.ndarray, balls: Balls, limit: float, query_width: np.ndarray | None = None
 ) -> np.ndarray:
     """For each candidate, its distance in widths to some ball that is closer than `limit`, if there is one.
 
-    The widths are the balls', or the larger of those and `own_width`.
+    The widths are the balls', or the larger of those and `query_width`.
     """
-    widest = balls.widest if own_width is None else np.maximum(balls.widest, own_width.max())
+    widest = balls.widest if query_width is None else np.maximum(balls.widest, query_width.max())
     apart = cdist(query[None], balls.points)[0]
     reach = np.linalg.norm(candidates - query, axis=1).max() + (limit + DOUBT) * widest
     near = np.flatnonzero(apart <= reach)  # by the triangle inequality, the others are too far
     near, least = near[np.argsort(apart[near])], np.full(len(candidates), np.inf)
     for rows in np.array_split(near, len(near) // 1024 + 1) if len(near) else ():
         points, widths = balls.points[rows], balls.widths[rows]
-        widths = widths if own_width is None else np.maximum(widths, own_width)
+        widths = widths if query_width is None else np.maximum(widths, query_width)
         undecided = np.flatnonzero(least > limit - DOUBT)
         if (widths == widths[0]).all():
             found = cdist(candidates[undecided] / widths[0], points / widths[0]).min(axis=1)
@@ -51,9 +51,9 @@ def local_counts(query: np.ndarray, width: np.ndarray, points: np.ndarray, by_cl
 def smallest_distances(queries: np.ndarray, points: np.ndarray, copies: np.ndarray, count: int) -> np.ndarray:
     """(m, count), ascending; infinite where rows run out."""
     found = np.full((len(queries), count), np.inf)
-    for own, query in zip(found, queries, strict=True):
+    for smallest, query in zip(found, queries, strict=True):
         distances = cdist(query[None], points)[0]
         near = np.argpartition(distances, min(count, len(points)) - 1)[:count]
         listed = np.sort(np.repeat(distances[near], np.minimum(copies[near], count)))[:count]
-        own[: len(listed)] = listed
+        smallest[: len(listed)] = listed
     return found

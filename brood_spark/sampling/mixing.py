@@ -145,8 +145,11 @@ def _average(
 
 
 @kernel
-def vote(levels: np.ndarray, others: np.ndarray, index: np.ndarray, weights: np.ndarray) -> None:
-    """Gives the seeds' `levels` (m, c) the level with the most weight. Level 0, null, stays and never wins."""
+def vote(levels: np.ndarray, others: np.ndarray, index: np.ndarray, weights: np.ndarray, by_order: bool) -> None:
+    """Gives the seeds' `levels` (m, c) the level with the most weight. Level 0, null, stays and never wins.
+
+    A tie goes to the nearer row, or `by_order` to the lower level.
+    """
     for i in range(len(levels)):
         for column in range(levels.shape[1]):
             seeds_level = levels[i, column]
@@ -157,5 +160,6 @@ def vote(levels: np.ndarray, others: np.ndarray, index: np.ndarray, weights: np.
                 for other in range(index.shape[1]):
                     if others[index[i, other], column] == level:
                         total += weights[i, 1 + other]
-                if level and total > most:
-                    levels[i, column], most = level, total
+                if level and (total > most or (by_order and total == most and level < levels[i, column])):
+                    levels[i, column] = level
+                    most = total

@@ -133,7 +133,7 @@ def _for_class(table: Table, seeds: _Seeds, method: str, label: int, count: int,
         rows, near = answer
         return rows[rows.label == label], near[rows.label == label]
 
-    facts = {"rows": count}
+    facts = {"rows": count} if histogram[1:].any() else {"rows": count, "uniform": True}
     seeded: Blocks[Any]
     if seeds.surrounded:
         seeded = seeds.surrounded.map(of_class)

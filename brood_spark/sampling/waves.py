@@ -32,7 +32,7 @@ class Waves:
 
         self.rate = min(1.0, MARKS / max(order.total, 1))
         self.ranked = cells.blocks.map(rank).keep()
-        self.cells = self.ranked.map(lambda own: own.cell)
+        self.cells = self.ranked.map(lambda home: home.cell)
         self.total, self.used, self.count = order.total, order.used, cells.count
         self.rewind()
 
@@ -40,7 +40,7 @@ class Waves:
     def marks(self) -> np.ndarray:
         """A sample of the positions, which tells where a wave of a given size ends."""
         rate = self.rate
-        drawn = self.ranked.map(lambda own: own.positions[unit(mix(own.cell.rows[own.rows].identity())) < rate])
+        drawn = self.ranked.map(lambda home: home.positions[unit(mix(home.cell.rows[home.rows].identity())) < rate])
         return np.sort(np.concatenate(drawn.collect()))
 
     def rewind(self) -> None:
@@ -54,12 +54,12 @@ class Waves:
             mark = np.searchsorted(self.marks, after, side="right") + int(size * self.rate)
             last = bytes(self.marks[mark]) if mark < len(self.marks) else LAST
 
-        def own_part(own: Ranked) -> Queries:
-            due = (own.positions > after) & (own.positions <= last)
-            queries = rules.queries(own.cell, own.rows[due], own.positions[due])
-            return replace(queries, live=narrow(own.cell, queries))
+        def due_in(home: Ranked) -> Queries:
+            due = (home.positions > after) & (home.positions <= last)
+            queries = rules.queries(home.cell, home.rows[due], home.positions[due])
+            return replace(queries, live=narrow(home.cell, queries))
 
-        wave = Queries.concat(self.ranked.map(own_part).collect())
+        wave = Queries.concat(self.ranked.map(due_in).collect())
         wave = wave[np.argsort(wave.position)]
         crowded = np.cumsum(wave.live.sum(axis=1)) * rules.directions.shape[1] > HELD_VALUES
         before = np.cumsum(wave.copies) - wave.copies

@@ -15,7 +15,8 @@ from brood_spark.engines.spark.engine import SparkEngine as Engine
 from brood_spark.engines.spark.preflight import check_executors
 from brood_spark.errors import InputError
 from brood_spark.publishing.results import Result, stored_report
-from brood_spark.sampling.audit import Audit, audit
+from brood_spark.sampling.audit.brood import audit_brood as audit
+from brood_spark.sampling.audit.surroundings import Audit
 from brood_spark.sampling.table import Table
 from brood_spark.tables.layout import Columns, RowReader
 from brood_spark.tables.schema import Schema

@@ -13,8 +13,10 @@ from brood_spark.core import ranks
 from brood_spark.core.hashing import Draws
 from brood_spark.core.moments import Moments
 from brood_spark.core.rows import Rows, row_key
+from brood_spark.core.survey import sample
 from brood_spark.engines.local import Local
 from brood_spark.engines.spark.blocks import SparkBlocks
+from brood_spark.sampling import cells
 from brood_spark.sampling.cells import Cells
 from brood_spark.sampling.table import Table
 
@@ -36,6 +38,12 @@ def test_moments_of_a_full_block_carry_past_64_bits_and_skip_nulls():
         assert (found.count[k], found.low[k], found.high[k]) == (len(values), min(values), max(values))
         assert found.mean()[k] == statistics.mean(values)
         assert found.deviation()[k] == np.sqrt(statistics.pvariance(values))
+
+
+def test_moments_of_more_rows_than_a_sum_of_squares_holds():
+    x = np.full((5_000_000, 1), 2 - 2.0**-52)
+    x[::2] *= -1
+    assert Moments.of(x, np.arange(len(x))).deviation()[0] == pytest.approx(2)
 
 
 def test_quantiles_are_exact_in_bounded_memory(monkeypatch):
@@ -67,6 +75,16 @@ def test_cells_are_balanced_on_piles(spread):
     sizes = [len(cell.rows) for cell in Cells.of(table.rows, table.space, len(x), 2000).blocks.collect()]
     assert sum(sizes) == len(x)
     assert 1000 < min(sizes) <= max(sizes) <= 2000
+
+
+def test_the_sample_that_places_the_cuts_is_no_larger_for_a_wide_table(monkeypatch):
+    collected = []
+    monkeypatch.setattr(cells, "sample", lambda *given: collected.append(sample(*given)) or collected[-1])
+    for width in (20, 200):
+        x = np.random.default_rng(0).normal(size=(12_000, width))
+        table = Table.of_floats(Local([Rows.real(x, np.zeros(len(x), int), np.arange(len(x)))]), [0], width)
+        Cells.of(table.rows, table.space, len(x), 400, table.survey.distinct)
+    assert [rows.x.shape[1] for rows in collected] == [12, 12]
 
 
 def test_spark_shuffles_large_items_in_rank_order_one_part_to_a_task(engine):

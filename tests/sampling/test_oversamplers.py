@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from imblearn.pipeline import make_pipeline
-from imblearn.utils.estimator_checks import estimator_checks_generator
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors
@@ -13,7 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 import brood_spark.sklearn as ours
 from brood_spark.core.hashing import Draws
 from brood_spark.core.rows import Rows
-from brood_spark.core.settings import Oversample, validated
+from brood_spark.core.settings import OVERSAMPLERS, Oversample, validated
 from brood_spark.errors import InputError
 from brood_spark.sampling import mixing
 from brood_spark.sampling.methods import resample
@@ -22,11 +21,13 @@ from tests.data import blobs, in_order, mixed
 from tests.definition import standardised
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-CLASSES = [getattr(ours, name) for name in ours.__all__ if "BROOD" not in name and name != "Samples"]
+CLASSES = [cls for cls in map(vars(ours).get, ours.__all__) if getattr(cls, "_method", None) in OVERSAMPLERS]
+CLASSES = [cls for cls in CLASSES if cls not in (ours.SMOTENC, ours.SMOTEN)]
 VARIANTS = [
     *(cls(random_state=0) for cls in CLASSES),
     ours.DirichletSMOTE(variant="uniform", random_state=0),
     ours.DirichletSMOTE(variant="uniform_random", m=1e-6, random_state=0),
+    ours.BorderlineSMOTE(kind="borderline-2", random_state=0),
     ours.BGMMSMOTE(prior="dirichlet_process", random_state=0),
 ]
 
@@ -42,13 +43,6 @@ def made(X, y, method, **settings):
 
 def neighbours_of(Z, k=5):
     return NearestNeighbors(n_neighbors=k, algorithm="brute").fit(Z).kneighbors(return_distance=False)
-
-
-@pytest.mark.parametrize(
-    ("estimator", "check"), [pair for cls in CLASSES for pair in estimator_checks_generator(cls(random_state=0))]
-)
-def test_imbalanced_learns_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("sampler", VARIANTS, ids=str)

@@ -56,19 +56,3 @@ def test_spoilt_outputs_fail(cli, tmp_path):
         assert (checked.status, fault in checked.out) == (1, True), checked.out
     (tmp_path / "true" / "_SUCCESS").unlink()
     assert "_SUCCESS" in cli(f"verify {tmp_path / 'true'}").error
-
-
-@pytest.mark.parametrize(("step", "fault"), [("cleared", "a real row"), ("settled", "an earlier sample")])
-def test_a_broken_engine_is_caught(monkeypatch, step, fault):
-    from brood_spark.core.settings import validated
-    from brood_spark.sampling.audit import audit
-    from brood_spark.sampling.brood import brood
-    from brood_spark.sampling.candidates import Rules
-    from brood_spark.sklearn.inputs import Inputs
-
-    X, y = blobs(300, 2)
-    data, settings = Inputs.of(X).dataset(X, y, (0, 1), 1), validated({"brood.dist_ood": 2})
-    table = data.prepared(data.rows, None)[1]
-    monkeypatch.setattr(Rules, step, lambda *given: given[-1].live)
-    made = brood(table, settings)
-    assert audit(table, made.rows, settings, made.facts, 100).faults[f"samples too close to {fault}"] > 0

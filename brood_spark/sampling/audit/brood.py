@@ -5,7 +5,7 @@ which candidates should be there, and those must be exactly the ones that are.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,23 +16,18 @@ from brood_spark.core.rows import Rows, block_rows, row_key
 from brood_spark.core.settings import Settings
 from brood_spark.core.threads import slices
 from brood_spark.sampling import brute_force
+from brood_spark.sampling.audit.surroundings import Audit
 from brood_spark.sampling.brood import budget_for, planned
 from brood_spark.sampling.brute_force import DOUBT, EPS, Balls, least_distances
 from brood_spark.sampling.candidates import Queries, Rules
 from brood_spark.sampling.cells import Cell
+from brood_spark.sampling.made import Facts
 from brood_spark.sampling.order import FIRST
 from brood_spark.sampling.table import Table
 from brood_spark.sampling.waves import Ranked, Waves
 
 JOINED_ROWS = 500_000
 CHECKED_WIDTHS, LARGEST_CHECKED_K = 3, 1000
-
-
-@dataclass(frozen=True)
-class Audit:
-    queries: int  # rechecked by brute force
-    candidates: int
-    faults: dict[str, int]
 
 
 class _Placed(NamedTuple):
@@ -45,14 +40,14 @@ class _Placed(NamedTuple):
     strays: int  # samples that are no query's candidate
 
 
-def audit(table: Table, samples: Blocks[Rows], settings: Settings, facts: dict[str, Any], wanted: int) -> Audit:
+def audit_brood(table: Table, samples: Blocks[Rows], settings: Settings, facts: Facts, wanted: int) -> Audit:
     """`facts` are the report's. Raises no error for a bad output: it counts the faults."""
     rules, waves, _ = planned(table, settings)
     chosen, last = _choose(waves, rules, facts["queries"], wanted)
     full = facts["samples"] == budget_for(table, settings.brood)
     faults = {"queries left out": 0 if full else waves.used - facts["queries"]}
     if chosen is None:
-        return Audit(0, 0, faults)
+        return Audit(0, faults)
     by_label = not settings.brood.local_labels
     placed = _place(waves.ranked, samples, rules, table, last, by_label, facts["candidates"]).keep()
     m, (j, d) = len(chosen), rules.directions.shape
@@ -68,8 +63,8 @@ def audit(table: Table, samples: Blocks[Rows], settings: Settings, facts: dict[s
             by_class = (rows.label[:, None] == np.arange(classes)) * rows.copies[:, None]
             local = np.stack(
                 [
-                    brute_force.local_counts(*own, balls.points, by_class)
-                    for own in zip(chosen.points, widths, strict=True)
+                    brute_force.local_counts(point, width, balls.points, by_class)
+                    for point, width in zip(chosen.points, widths, strict=True)
                 ]
             )
         for i in np.flatnonzero(chosen.cell == cell.index):
@@ -82,14 +77,16 @@ def audit(table: Table, samples: Blocks[Rows], settings: Settings, facts: dict[s
     )
     labels = chosen.label if by_label else (local / np.maximum(table.survey.counts, 1)).argmax(axis=1)
 
-    def against_samples(own: _Placed) -> tuple[np.ndarray, np.ndarray, int]:
+    def against_samples(samples: _Placed) -> tuple[np.ndarray, np.ndarray, int]:
         least, present = np.full((m, j), np.inf), np.zeros((m, j), np.int64)
         for i, position in enumerate(chosen.position):
-            alike = own.label == labels[i]
-            earlier = Balls(*(array[alike & (own.position < position)] for array in own.balls))
+            alike = samples.label == labels[i]
+            earlier = Balls(*(array[alike & (samples.position < position)] for array in samples.balls))
             least[i] = least_distances(chosen.points[i], candidates[i], earlier, gap, widths[i])
-            present[i] = (keys[i, :, None] == own.key[alike & ((own.position == position) | (gap <= 0))]).sum(axis=1)
-        return least, present, own.strays
+            present[i] = (keys[i, :, None] == samples.key[alike & ((samples.position == position) | (gap <= 0))]).sum(
+                axis=1
+            )
+        return least, present, samples.strays
 
     spacing, present, strays = placed.map(against_samples).reduce(
         lambda a, b: (np.minimum(a[0], b[0]), a[1] + b[1], a[2] + b[2])
@@ -105,7 +102,7 @@ def audit(table: Table, samples: Blocks[Rows], settings: Settings, facts: dict[s
     }
     if rules.widths.k and rules.widths.k <= LARGEST_CHECKED_K and not facts["width_error"]:
         faults["wrong knn widths"] = _wrong_widths(waves.cells, chosen[:CHECKED_WIDTHS], rules.widths.k)
-    return Audit(m, int(chosen.live.sum()), faults)
+    return Audit(m, faults, int(chosen.live.sum()))
 
 
 def _choose(waves: Waves, rules: Rules, used: int, wanted: int) -> tuple[Queries | None, bytes]:
@@ -136,13 +133,13 @@ def _place(
         for part in np.unique(key % parts).tolist():
             yield part, rank, (rank, *(array[key % parts == part] for array in (key, *arrays)))
 
-    def offered(own: Ranked) -> Iterator[tuple[int, int, Any]]:
-        due = np.flatnonzero(own.positions <= last)
+    def offered(home: Ranked) -> Iterator[tuple[int, int, Any]]:
+        due = np.flatnonzero(home.positions <= last)
         for part in slices(len(due), block_rows(len(space.fill)) // len(rules.directions) + 1):
-            queries = rules.queries(own.cell, own.rows[due[part]], own.positions[due[part]])
+            queries = rules.queries(home.cell, home.rows[due[part]], home.positions[due[part]])
             points, owner, _ = rules.candidates(queries, queries.live)
             x, queries = (
-                space.restore(points, own.cell.rows.x[queries.row[owner]]),
+                space.restore(points, home.cell.rows.x[queries.row[owner]]),
                 replace(queries, points=queries.points[:, :0])[owner],
             )
             yield from dealt(0, row_key(x, queries.label * by_label), queries.position, queries.scales, queries.label)
@@ -166,17 +163,19 @@ def _place(
         return [_Placed(balls, label[found], key[found], positions[match], int((~found).sum()))]
 
     anchor = ranked.flat_map(
-        lambda own: [(0, 1, (1, *(array[:0] for array in (own.cell.rows.key, own.cell.rows.x, own.cell.rows.label))))]
+        lambda home: [
+            (0, 1, (1, *(array[:0] for array in (home.cell.rows.key, home.cell.rows.x, home.cell.rows.label))))
+        ]
     )
     return ranked.flat_map(offered).union(samples.flat_map(stored)).union(anchor).shuffle(parts, join)
 
 
 def _wrong_widths(cells: Blocks[Cell], queries: Queries, k: int) -> int:
     def kth(points: np.ndarray) -> np.ndarray:
-        def own(cell: Cell) -> np.ndarray:
+        def smallest(cell: Cell) -> np.ndarray:
             return brute_force.smallest_distances(points, cell.space.standardise(cell.rows.x), cell.rows.copies, k + 1)
 
-        return cells.map(own).reduce(lambda a, b: np.sort(np.hstack([a, b]))[:, : k + 1])[:, k]
+        return cells.map(smallest).reduce(lambda a, b: np.sort(np.hstack([a, b]))[:, : k + 1])[:, k]
 
     radii = kth(queries.points)
 

@@ -1,0 +1,27 @@
+"""Rechecks every step of a chain that has just been run."""
+
+from brood_spark.core.settings import OVERSAMPLERS, Settings
+from brood_spark.sampling.audit.added import Rounding, audit_added
+from brood_spark.sampling.audit.brood import audit_brood
+from brood_spark.sampling.audit.dropped import audit_dropped
+from brood_spark.sampling.audit.surroundings import Audit
+from brood_spark.sampling.cleaners import cleaned_classes
+from brood_spark.sampling.methods import Resampled
+from brood_spark.sampling.quotas import Quotas
+
+
+def audit_chain(result: Resampled, settings: Settings, wanted: int) -> list[tuple[str, Audit]]:
+    """By method. `wanted` is about how many rows of each are rechecked."""
+    audits = []
+    oversampled = False
+    for method, table, outcome in result.steps:
+        oversampled |= method in OVERSAMPLERS
+        if isinstance(outcome, Quotas):
+            cleaned = cleaned_classes(table, settings.undersample, oversampled)
+            audits.append((method, audit_dropped(table, outcome, method, settings.undersample, cleaned, wanted)))
+        elif method == "brood":
+            audits.append((method, audit_brood(table, outcome.rows, settings, outcome.facts, wanted)))
+        elif outcome.count:
+            found = audit_added(table, outcome.rows, method, settings.oversample, outcome.facts, wanted, Rounding())
+            audits.append((method, found))
+    return audits
