@@ -7,6 +7,7 @@ from typing import Any
 from unittest import mock
 
 import imblearn.over_sampling as peer
+import imblearn.under_sampling as peer_cleaners
 import numpy as np
 from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
@@ -74,56 +75,66 @@ def clearance(data: Data) -> None:
     )
     for name in ("cover", "give_me_some_credit", "donors", "latent"):
         work = Clearance(*data.arrays(name))
-        own = timed(work.ours, runs=3)
+        mine = timed(work.ours, runs=3)
         tree = work.per_candidate(
             lambda work=work: cKDTree(work.rows),
             lambda index, points: index.query(points, distance_upper_bound=4, workers=thread_count())[0],
-            own.result,
+            mine.result,
         )
         scan = work.per_candidate(
-            flat, lambda index, points: np.sqrt(index.search(points.astype(np.float32), 1)[0][:, 0]), own.result
+            flat, lambda index, points: np.sqrt(index.search(points.astype(np.float32), 1)[0][:, 0]), mine.result
         )
         row(
             name,
-            own.seconds,
-            own.megabytes,
+            mine.seconds,
+            mine.megabytes,
             *tree,
             *scan,
-            f"{tree[0] / own.seconds:.1f}×",
-            f"{min(tree[0], scan[0]) / own.seconds:.1f}×",
+            f"{tree[0] / mine.seconds:.1f}×",
+            f"{min(tree[0], scan[0]) / mine.seconds:.1f}×",
         )
 
 
-def gemm(data: Data) -> None:
-    work = Clearance(*data.arrays("isotropic"))
-    rows, queries = work.rows.astype(np.float32), work.queries.astype(np.float32)
+def bare_gemm(work: Clearance) -> float:
+    """Seconds for the float32 product of all queries with all rows, in the best of three tilings."""
+    rows = work.rows.astype(np.float32)
+    queries = work.queries.astype(np.float32)
 
     def product(tile: tuple[int, int]) -> None:
-        def own(block: slice) -> None:
+        def band(block: slice) -> None:
             out = np.empty(tile, np.float32)
             for part in slices(len(rows), tile[1]):
                 np.matmul(queries[block], rows[part].T, out=out[: block.stop - block.start, : part.stop - part.start])
 
         with threadpool_limits(1):
-            in_threads(own, slices(len(queries), tile[0]))
+            in_threads(band, slices(len(queries), tile[0]))
 
-    floor = min(timed(product, tile).seconds for tile in ((256, 512), (512, 1024), (1024, 2048)))
-    own = timed(work.ours, runs=3)
-    header("Data", "Clearance with its index build, s", "MB", "Bare float32 GEMM, best of three tilings, s", "Ratio")
-    row("isotropic, 1M × 30", own.seconds, own.megabytes, floor, f"{own.seconds / floor:.2f}×")
+    return min(timed(product, tile).seconds for tile in ((256, 512), (512, 1024), (1024, 2048)))
+
+
+def gemm(data: Data) -> None:
+    X, y = data.arrays("isotropic")
+    work = Clearance(X, y)
+    floor = bare_gemm(work)
+    header("isotropic, 1M × 30", "Ours, s", "MB", "Bare float32 GEMM, best of three tilings, s", "Ratio")
+    for name, stage in (
+        ("Clearance with its index build", work.ours),
+        ("BROOD().sample", partial(ours.BROOD().sample, X, y)),
+    ):
+        found = timed(stage, runs=3)
+        row(name, found.seconds, found.megabytes, floor, f"{found.seconds / floor:.2f}×")
 
 
 def knn_widths(X: np.ndarray, y: np.ndarray) -> tuple[Any, int]:
-    own = Inputs.of(X).dataset(X, y, (0, 1), 1)
-    table = own.prepared(own.rows, None)[1]
-    k = Widths.of(Brood(width="knn"), table.space, own.counts).k
+    table = Inputs.of(X).table(X, y, (0, 1))
+    k = Widths.of(Brood(width="knn"), table.space, table.survey.counts).k
     return with_knn_widths(Cells.of(table.rows, table.space, len(X), None), table.space, k).blocks.collect()[0].rows, k
 
 
 def widths(data: Data) -> None:
     X, y = data.arrays("cover")
-    own, Z = timed(knn_widths, X, y, runs=2), standardised(X)
-    (rows, k), times = own.result, {}
+    mine, Z = timed(knn_widths, X, y, runs=2), standardised(X)
+    (rows, k), times = mine.result, {}
     for algorithm in ("ball_tree", "brute", "kd_tree"):
         built = timed(NearestNeighbors(n_neighbors=k + 1, algorithm=algorithm, n_jobs=thread_count()).fit, Z)
         times[algorithm] = built.seconds + timed(built.result.kneighbors, Z[::50]).seconds * 50
@@ -136,11 +147,11 @@ def widths(data: Data) -> None:
     )
     row(
         f"cover, k = {k}",
-        own.seconds,
-        own.megabytes,
+        mine.seconds,
+        mine.megabytes,
         theirs.seconds,
         theirs.megabytes,
-        f"{theirs.seconds / own.seconds:.1f}×",
+        f"{theirs.seconds / mine.seconds:.1f}×",
         f"{agree:.2%}",
     )
 
@@ -156,17 +167,32 @@ def oversamplers(data: Data) -> None:
     for table in ("latent", "isotropic"):
         X, y = data.arrays(table)
         for name, runs in (("SMOTE", 3), ("ADASYN", 1)):
-            own, theirs = (timed(_balanced_size, getattr(source, name), X, y, runs=runs) for source in (ours, peer))
+            mine, theirs = (timed(_balanced_size, getattr(source, name), X, y, runs=runs) for source in (ours, peer))
             row(
                 name,
                 table,
-                own.seconds,
-                own.megabytes,
+                mine.seconds,
+                mine.megabytes,
                 theirs.seconds,
                 theirs.megabytes,
-                f"{theirs.seconds / own.seconds:.2f}×",
-                f"{own.result:,}, {theirs.result:,}",
+                f"{theirs.seconds / mine.seconds:.2f}×",
+                f"{mine.result:,}, {theirs.result:,}",
             )
+
+
+def cleaners(data: Data) -> None:
+    """imbalanced-learn searches from all rows among all, so each of its runs takes many minutes."""
+    X, y = data.arrays("latent")
+    X = standardised(X)
+    header("latent, 1M × 30", "Ours, s", "MB", "imbalanced-learn, s", "MB", "Faster", "Rows dropped", "The same rows")
+    for name in ("TomekLinks", "EditedNearestNeighbours"):
+        sampler = getattr(ours, name)()
+        other = getattr(peer_cleaners, name)(n_jobs=thread_count())
+        mine = timed(lambda sampler=sampler: len(sampler.fit_resample(X, y)[1]), runs=2)
+        theirs = timed(lambda other=other: len(other.fit_resample(X, y)[1]))
+        same = np.array_equal(sampler.sample_indices_, other.sample_indices_)
+        speed = f"{theirs.seconds / mine.seconds:.0f}×"
+        row(name, mine.seconds, mine.megabytes, theirs.seconds, theirs.megabytes, speed, len(X) - mine.result, same)
 
 
 def threads(data: Data) -> None:
@@ -181,4 +207,4 @@ def threads(data: Data) -> None:
         row(name, *seconds, f"{seconds[0] / seconds[1]:.2f}×")
 
 
-BENCHMARKS = {own.__name__: own for own in (clearance, gemm, widths, oversamplers, threads)}
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (clearance, gemm, widths, oversamplers, cleaners, threads)}

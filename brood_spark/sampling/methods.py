@@ -25,7 +25,7 @@ class Added(NamedTuple):
 
     method: str
     rows: Blocks[Rows]
-    count: int
+    size: int
 
 
 class Step(NamedTuple):
@@ -169,7 +169,7 @@ def _without_rows(result: Resampled, table: Table, step: Step, quotas: Quotas) -
         oversampled=oversampled,
         dropped=result.dropped + quotas.dropped - (result.oversampled - oversampled),
         counts=counts,
-        added=tuple(part for part in added if part.count),
+        added=tuple(part for part in added if part.size),
         staying=staying,
     )
 

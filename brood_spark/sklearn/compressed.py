@@ -75,5 +75,5 @@ class Compressed(Blocks[T]):
     def reduce(self, merge: Callable[[T, T], T]) -> T:
         return functools.reduce(merge, (item for task in self.tasks for item in task()))
 
-    def keep(self) -> "Compressed[T]":
+    def keep(self) -> Blocks[T]:
         return Compressed.of(self.map(_Packed.of).collect()).map(_Packed.opened)

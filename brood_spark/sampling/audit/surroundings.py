@@ -23,20 +23,20 @@ class Audit:
 
 
 class Around(NamedTuple):
-    """The distinct rows that are among a point's `count` nearest, or tie with the last of them; nearest first."""
+    """The distinct rows that are among a point's `size` nearest, or tie with the last of them; nearest first."""
 
     rows: Rows
     distances: np.ndarray
-    count: int
+    size: int
 
     def without(self, row: Rows) -> "Around":
         """Less one copy of a row: the one that asked."""
         copies = self.rows.copies - (self.rows.identity() == row.identity())
-        return Around(self.rows.but(copies=copies)[copies > 0], self.distances[copies > 0], self.count - 1)
+        return Around(self.rows.but(copies=copies)[copies > 0], self.distances[copies > 0], self.size - 1)
 
     def certain(self, count: int | None = None) -> Rows | None:
         """The nearest rows, a copy in each place. None if a tie between different rows decides who is among them."""
-        count = self.count if count is None else count
+        count = self.size if count is None else count
         places = np.repeat(np.arange(len(self.rows)), np.minimum(self.rows.copies, count + 1))
         if 0 < count < len(places):
             last = self.distances[places[count - 1]]
