@@ -41,24 +41,31 @@ class Clearance:
         distinct = np.sort(
             np.unique(scaled @ np.random.default_rng(0).normal(size=X.shape[1]) + y, return_index=True)[1]
         )
-        self.rows, self.directions = scaled[distinct], mitchell(X.shape[1], 30, 50, 0)
+        self.rows = scaled[distinct]
+        self.directions = mitchell(X.shape[1], 30, 50, 0)
         self.queries = self.rows[y[distinct] == 1]
 
     def ours(self) -> np.ndarray:
-        m, radii = len(self.queries), np.full(len(self.rows), 4 - EPS)
+        m = len(self.queries)
+        radii = np.full(len(self.rows), 4 - EPS)
         return clear(build(self.rows), radii, self.queries, np.full(m, 4.0), self.directions, np.ones((m, 30), bool))
 
     def per_candidate(
         self, index: Callable[[], Any], search: Callable[..., np.ndarray], live: np.ndarray
     ) -> tuple[float, str]:
         """Seconds with the index build, scaled up from as many candidates as it searches in a few seconds."""
-        built, order = timed(index), np.random.default_rng(0).permutation(live.size)
-        done, seconds, wrong = 0, 0.0, 0
+        built = timed(index)
+        order = np.random.default_rng(0).permutation(live.size)
+        done = 0
+        seconds = 0.0
+        wrong = 0
         while done < live.size and seconds < PEER_SECONDS:
             query, direction = np.divmod(order[done : 2 * done + 64], 30)
             found = timed(search, built.result, self.queries[query] + 4 * self.directions[direction])
             wrong += int(((found.result >= 4 - EPS) != live[query, direction]).sum())
-            done, seconds, rate = done + len(query), seconds + found.seconds, found.seconds / len(query)
+            done = done + len(query)
+            seconds = seconds + found.seconds
+            rate = found.seconds / len(query)
         return built.seconds + seconds + rate * (live.size - done), f"{done / live.size:.1%} searched, {wrong} differ"
 
 
@@ -133,8 +140,10 @@ def knn_widths(X: np.ndarray, y: np.ndarray) -> tuple[Any, int]:
 
 def widths(data: Data) -> None:
     X, y = data.arrays("cover")
-    mine, Z = timed(knn_widths, X, y, runs=2), standardised(X)
-    (rows, k), times = mine.result, {}
+    mine = timed(knn_widths, X, y, runs=2)
+    Z = standardised(X)
+    rows, k = mine.result
+    times = {}
     for algorithm in ("ball_tree", "brute", "kd_tree"):
         built = timed(NearestNeighbors(n_neighbors=k + 1, algorithm=algorithm, n_jobs=thread_count()).fit, Z)
         times[algorithm] = built.seconds + timed(built.result.kneighbors, Z[::50]).seconds * 50

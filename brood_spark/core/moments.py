@@ -31,14 +31,19 @@ class Moments:
         if len(rows) > _SUMMED_ROWS:
             return Moments.of(x, rows[:_SUMMED_ROWS]) + Moments.of(x, rows[_SUMMED_ROWS:])
         p = x.shape[1]
-        counts, sums = np.zeros((2048, p), np.int64), np.zeros((2048, p, 2, 2), np.int64)
-        low, high = np.full(p, np.inf), np.full(p, -np.inf)
+        counts = np.zeros((2048, p), np.int64)
+        sums = np.zeros((2048, p, 2, 2), np.int64)
+        low = np.full(p, np.inf)
+        high = np.full(p, -np.inf)
         x = np.ascontiguousarray(x)
         _accumulate(x, x.view(np.int64), rows, counts, sums, low, high)
         exponents, columns = np.nonzero(counts[:_NAN])
-        words, shifts = sums[exponents, columns], np.maximum(exponents, 1).astype(object)
+        words = sums[exponents, columns]
+        shifts = np.maximum(exponents, 1).astype(object)
         wide = words[..., 0].view(np.uint64).astype(object) + (words[..., 1].astype(object) << 64)
-        count, total, squares = counts[:_NAN].sum(axis=0), np.zeros(p, object), np.zeros(p, object)
+        count = counts[:_NAN].sum(axis=0)
+        total = np.zeros(p, object)
+        squares = np.zeros(p, object)
         np.add.at(total, columns, wide[:, 0] << shifts)
         np.add.at(squares, columns, wide[:, 1] << 2 * shifts)
         return Moments(count, total, squares, low, high)
@@ -54,7 +59,8 @@ class Moments:
 
     def filled(self, rows: int, values: np.ndarray) -> "Moments":
         """As if the missing among `rows` rows held `values` (p,)."""
-        missing, one = (rows - self.count).astype(object), Moments.of(values[None], np.zeros(1, np.int64))
+        missing = (rows - self.count).astype(object)
+        one = Moments.of(values[None], np.zeros(1, np.int64))
         return self + Moments(rows - self.count, one.total * missing, one.squares * missing, self.low, self.high)
 
     def binary(self) -> np.ndarray:
@@ -99,7 +105,8 @@ def _accumulate(
             low[k] = x[i, k] if x[i, k] < low[k] else low[k]
             high[k] = x[i, k] if x[i, k] > high[k] else high[k]
         for k in range(x.shape[1]):
-            exponent, sign = (bits[i, k] >> 52) & 2047, (bits[i, k] >> 63) | 1
+            exponent = (bits[i, k] >> 52) & 2047
+            sign = (bits[i, k] >> 63) | 1
             mantissa = (bits[i, k] & ((1 << 52) - 1)) | (min(exponent, 1) << 52)
             counts[exponent, k] += 1
             _add_product(sums[exponent, k, 0], mantissa, sign)

@@ -53,7 +53,8 @@ def select(blocks: Blocks[T], series: Series, ranks: Sequence[Sequence[int]]) ->
         if pivots:
             upto |= zip(pivots, _count_up_to(blocks, series, pivots), strict=True)
         for (i, rank), interval in list(wanted.items()):
-            (values, counts), totals = tallies[interval], upto[interval]
+            values, counts = tallies[interval]
+            totals = upto[interval]
             at = int(np.searchsorted(totals, rank, side="right"))
             if at < len(values) and rank >= totals[at] - counts[at]:
                 found[i, rank] = values[at]

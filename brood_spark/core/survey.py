@@ -90,7 +90,8 @@ class Survey:
 
     def fill_values(self, rows: Blocks[Rows]) -> np.ndarray:
         """(p,): the median of each column that has gaps; 0 for the others, and for empty columns."""
-        fill, present = np.zeros(len(self.overall.count)), self.overall.count
+        fill = np.zeros(len(self.overall.count))
+        present = self.overall.count
         if len(gapped := np.flatnonzero((present > 0) & (present < self.size))):
             fill[gapped] = self.quantiles(rows, gapped, [0.5])[:, 0]
         return fill

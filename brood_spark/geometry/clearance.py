@@ -32,12 +32,14 @@ class Covered(NamedTuple):
     costs: np.ndarray  # (m, FAN): the bracket above, less a margin; infinite once the candidate is dead
 
     def reach(self, query: int, node: int) -> float:
-        length, radius = self.lengths[query], self.node_radii[node]
+        length = self.lengths[query]
+        radius = self.node_radii[node]
         gain = best_gain(self.node_projections, node, 2 * length, self.costs, query)
         return min(gain + radius**2, (length * self.longest + radius) ** 2)
 
     def meet(self, query: int, slot: int, lower: float) -> None:
-        length, needed = self.lengths[query], lower - self.radii2[slot] * (1 + 1e-12)
+        length = self.lengths[query]
+        needed = lower - self.radii2[slot] * (1 + 1e-12)
         if best_gain(self.projections, slot, 2 * length, self.costs, query) < needed:
             return
         for j in range(len(self.directions)):

@@ -24,23 +24,30 @@ class Nearest(NamedTuple):
         return self.squares[query, 0]
 
     def meet(self, query: int, slot: int, lower: float) -> None:
-        squares, found = self.squares[query], self.found[query]
+        squares = self.squares[query]
+        found = self.found[query]
         if lower > squares[0]:
             return
-        square, row, k = squared_distance(self.queries, query, self.points, slot), self.rows[slot], len(found)
+        square = squared_distance(self.queries, query, self.points, slot)
+        row = self.rows[slot]
+        k = len(found)
         for _ in range(self.copies[slot]):
             if square > squares[0] or (square == squares[0] and row >= found[0]):
                 return
-            at, child = 0, 1
+            at = 0
+            child = 1
             while child < k:
                 other = min(child + 1, k - 1)
                 tied = (squares[other] == squares[child]) & (found[other] > found[child])
                 child += (squares[other] > squares[child]) | tied
                 if squares[child] < square or (squares[child] == square and found[child] <= row):
                     break
-                squares[at], found[at] = squares[child], found[child]
-                at, child = child, 2 * child + 1
-            squares[at], found[at] = square, row
+                squares[at] = squares[child]
+                found[at] = found[child]
+                at = child
+                child = 2 * child + 1
+            squares[at] = square
+            found[at] = row
 
 
 def nearest(
@@ -97,7 +104,8 @@ class Within(NamedTuple):
         return self.radii[query] ** 2
 
     def meet(self, query: int, slot: int, lower: float) -> None:
-        radius, copies = self.radii[query], self.copies[slot]
+        radius = self.radii[query]
+        copies = self.copies[slot]
         if squared_distance(self.queries, query, self.points, slot) <= radius**2:
             self.totals[query, self.groups[slot]] += copies
             high, low = _limbs(self.values[slot], radius)

@@ -34,7 +34,8 @@ class _Array:
 
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
         array = context.make_array(kind)(context, builder, value)
-        self.builder, self.data = builder, array.data
+        self.builder = builder
+        self.data = array.data
         self.element = context.get_data_type(kind.dtype)
         self.shape = cgutils.unpack_tuple(builder, array.shape)
         self.stride = self.shape[1] if kind.ndim == 2 else builder.mul(self.shape[1], self.shape[2])
@@ -86,7 +87,8 @@ def _panel_product(count: int) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             panels, panel, queries, first, out = _arguments(context, builder, signature, values)
             index = panel.type
-            d, end = builder.sub(panels.shape[1], index(1)), builder.sub(queries.stride, index(2))
+            d = builder.sub(panels.shape[1], index(1))
+            end = builder.sub(queries.stride, index(2))
             rows = [builder.add(first, index(i)) for i in range(count)]
 
             def entry(row: Any, column: Any) -> Any:

@@ -46,7 +46,8 @@ class Scratch(NamedTuple):
 
     @staticmethod
     def of(tree: Tree, batch: int) -> "Scratch":
-        levels, panels = len(tree.centres).bit_length() + 1, len(tree.panels) // len(tree.centres)
+        levels = len(tree.centres).bit_length() + 1
+        panels = len(tree.panels) // len(tree.centres)
         return Scratch(
             np.empty((levels + 1, 2), np.int64),
             np.empty((levels, batch), np.int64),
@@ -97,7 +98,9 @@ def search(tree: Tree, queries: Queries, question: Any) -> None:
 
     run(order, at_home=True, batched=False)
     if len(order) and len(tree.centres) > 1 << HOME_LEVELS:
-        probes, leaves, pending = np.arange(0, len(order), -(-len(order) // PROBES)), 0, order >= 0
+        probes = np.arange(0, len(order), -(-len(order) // PROBES))
+        leaves = 0
+        pending = order >= 0
         for probe in probes:
             leaves += run(order[probe : probe + 1], at_home=False, batched=False)
             pending[probe] = False
@@ -130,7 +133,8 @@ def squared_distance(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
 @kernel
 def _run(tree: Tree, queries: Queries, question: Any, ids: np.ndarray, at_home: bool, work: Scratch) -> int:
     """Searches each query's home subtree, or all but that. Returns the number of leaf visits."""
-    visits, batch = 0, work.active.shape[1]
+    visits = 0
+    batch = work.active.shape[1]
     for start in range(0, len(ids), batch):
         work.sizes[0] = min(batch, len(ids) - start)
         for i in range(work.sizes[0]):
@@ -143,11 +147,14 @@ def _run(tree: Tree, queries: Queries, question: Any, ids: np.ndarray, at_home: 
 def descend(tree: Tree, queries: Queries, question: Any, root: int, with_home: bool, work: Scratch) -> int:
     """Takes the queries in work.active[0] down from `root`, depth first, nearer child first."""
     inner = len(tree.split_axis)
-    work.stack[0, 0], work.stack[0, 1] = root, 1
-    top, visits = 1, 0
+    work.stack[0, 0] = root
+    work.stack[0, 1] = 1
+    top = 1
+    visits = 0
     while top:
         top -= 1
-        node, level = work.stack[top, 0], work.stack[top, 1]
+        node = work.stack[top, 0]
+        level = work.stack[top, 1]
         count = 0
         for i in range(work.sizes[level - 1]):
             query = work.active[level - 1, i]
@@ -166,7 +173,8 @@ def descend(tree: Tree, queries: Queries, question: Any, root: int, with_home: b
         elif count:
             leader = work.active[level, count // 2]
             right = queries.rotated[leader, tree.split_axis[node]] >= tree.split_value[node]
-            work.stack[top, 0], work.stack[top + 1, 0] = 2 * node + 2 - right, 2 * node + 1 + right
+            work.stack[top, 0] = 2 * node + 2 - right
+            work.stack[top + 1, 0] = 2 * node + 1 + right
             work.stack[top, 1] = work.stack[top + 1, 1] = level + 1
             top += 2
     return visits
@@ -175,7 +183,8 @@ def descend(tree: Tree, queries: Queries, question: Any, root: int, with_home: b
 @inlined
 def _scan(tree: Tree, queries: Queries, question: Any, leaf: int, level: int, work: Scratch) -> None:
     """Filters a leaf's rows in float32 for the active queries, and hands on those that pass."""
-    count, d = work.sizes[level], len(tree.origin)
+    count = work.sizes[level]
+    d = len(tree.origin)
     for i in range(count):
         square = centre(queries.rotated, work.active[level, i], tree.centres, leaf, work.centred, i)
         work.centred[i, -2] = lowered_norm(square, d)

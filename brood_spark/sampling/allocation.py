@@ -35,13 +35,16 @@ class Allocation:
         """`histogram` counts the members by weight. If all weigh 0, they share equally."""
         weights = np.arange(len(histogram)) if histogram[1:].any() else np.ones(len(histogram), np.int64)
         total = int(weights @ histogram)
-        base, remainders = count * weights // total, count * weights % total
-        left, tied = count - int(base @ histogram), np.zeros(len(weights), bool)
+        base = count * weights // total
+        remainders = count * weights % total
+        left = count - int(base @ histogram)
+        tied = np.zeros(len(weights), bool)
         for remainder in np.unique(remainders)[::-1]:
             tied = remainders == remainder
             if left < histogram[tied].sum():
                 break
-            base, left = base + tied, left - int(histogram[tied].sum())
+            base = base + tied
+            left = left - int(histogram[tied].sum())
         if not left:
             return Allocation(base, np.zeros_like(tied), 0, seed)
         last = select(members, lambda rows: [copy_ids(rows[tied[seed_weights(rows)]], seed)[1]], [[left - 1]])

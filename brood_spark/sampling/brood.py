@@ -56,7 +56,9 @@ def planned(table: Table, settings: Settings) -> tuple[Rules, Waves, dict[str, A
 
 
 def _cells_with_widths(table: Table, widths: Widths, settings: Settings) -> tuple[Cells, dict[str, Any] | None]:
-    survey, space, size = table.survey, table.space, settings.brood.knn_sample
+    survey = table.survey
+    space = table.space
+    size = settings.brood.knn_sample
     cells = Cells.of(table.rows, space, survey.size, settings.engine.cell_rows, survey.distinct)
     if widths.k is None:
         return cells, None
@@ -71,7 +73,8 @@ def brood(table: Table, settings: Settings) -> Made:
     none = np.empty(0, np.int32)
     kept = Kept(none, none, none, np.empty((0, len(rules.directions)), bool))
     tally: Counter[str] = Counter(queries=0, candidates=0, after_clearance=0, samples=0)
-    size, started = max(SMALLEST_WAVE, 2 * budget / len(rules.directions)), time.monotonic()
+    size = max(SMALLEST_WAVE, 2 * budget / len(rules.directions))
+    started = time.monotonic()
     size = min(size, 2 * HELD_VALUES / rules.directions.size)
     while waves.left and tally["samples"] < budget:
         wave = waves.next(size, rules, rules.cleared)
@@ -129,10 +132,12 @@ def _local_labels(cells: Blocks[Cell], rules: Rules, wave: Queries, counts: np.n
 def _meet_all_cells(cells: Blocks[Cell], rules: Rules, kept: Kept, wave: Queries) -> np.ndarray:
     """(2, m, j): the candidates that clear every row, and those that also clear every earlier sample."""
     alive = wave.live.any(axis=1)
-    visitors, masks = wave[alive], np.zeros((2, *wave.live.shape), bool)
+    visitors = wave[alive]
+    masks = np.zeros((2, *wave.live.shape), bool)
 
     def meet(cell: Cell) -> np.ndarray:
-        live, foreign = visitors.live.copy(), visitors.cell != cell.index
+        live = visitors.live.copy()
+        foreign = visitors.cell != cell.index
         live[foreign] = rules.cleared(cell, visitors[foreign])
         return np.stack([live, rules.unblocked(cell, kept, replace(visitors, live=live)) if rules.gap > 0 else live])
 
@@ -147,7 +152,8 @@ def _within_budget(rules: Rules, wave: Queries, cleared: np.ndarray, room: int) 
     repeats = np.ones_like(wave.copies) if rules.gap > 0 else wave.copies
     yields = wave.live.sum(axis=1) * repeats
     needed = np.cumsum(yields) - yields < room
-    wave, cleared = wave[needed], cleared[needed]
+    wave = wave[needed]
+    cleared = cleared[needed]
     kept = wave[spread(np.where(yields > 0, np.minimum(repeats, room), 0)[needed])[0]]
     live = kept.live & (np.cumsum(kept.live).reshape(kept.live.shape) <= room)
     return replace(kept, live=live).kept(), {

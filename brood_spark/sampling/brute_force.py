@@ -30,9 +30,11 @@ def least_distances(
     apart = cdist(query[None], balls.points)[0]
     reach = np.linalg.norm(candidates - query, axis=1).max() + (limit + DOUBT) * widest
     near = np.flatnonzero(apart <= reach)  # by the triangle inequality, the others are too far
-    near, least = near[np.argsort(apart[near])], np.full(len(candidates), np.inf)
+    near = near[np.argsort(apart[near])]
+    least = np.full(len(candidates), np.inf)
     for rows in np.array_split(near, len(near) // 1024 + 1) if len(near) else ():
-        points, widths = balls.points[rows], balls.widths[rows]
+        points = balls.points[rows]
+        widths = balls.widths[rows]
         widths = widths if query_width is None else np.maximum(widths, query_width)
         undecided = np.flatnonzero(least > limit - DOUBT)
         if (widths == widths[0]).all():

@@ -71,8 +71,10 @@ class Rules:
     def queries(self, cell: Cell, row: np.ndarray, position: np.ndarray) -> Queries:
         """The cell's rows numbered `row`, with every direction that they may use."""
         rows = cell.rows[row]
-        scales, points = self.widths.scales(rows), cell.space.standardise(rows.x)
-        home, live = np.full(len(row), cell.index), self.offered(scales, rows.label)
+        scales = self.widths.scales(rows)
+        points = cell.space.standardise(rows.x)
+        home = np.full(len(row), cell.index)
+        live = self.offered(scales, rows.label)
         return Queries(home, row, rows.label, live, rows.label, points, scales, rows.copies, position)
 
     def offsets(self, scales: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -98,7 +100,8 @@ class Rules:
 
     def cleared(self, cell: Cell, queries: Queries) -> np.ndarray:
         """`queries.live` without the candidates that the cell's rows cover."""
-        live, shapes = queries.live.copy(), self.widths.shapes
+        live = queries.live.copy()
+        shapes = self.widths.shapes
         site_groups = self.widths.groups(cell.rows.label[cell.sites])
         radii = (self.r - EPS) * self.widths.scales(cell.rows)[cell.sites]
         for group in np.unique(site_groups) if live.any() else ():
@@ -106,16 +109,20 @@ class Rules:
             tree = self._tree(cell, group, members)
             for query_group, ids in self._by_group(queries, live.any(axis=1)):
                 directions = self.directions * (shapes[query_group] / shapes[group])
-                points, lengths = queries.points[ids] / shapes[group], self.r * queries.scales[ids]
+                points = queries.points[ids] / shapes[group]
+                lengths = self.r * queries.scales[ids]
                 live[ids] = clear(tree, radii[members], points, lengths, directions, live[ids])
         return live
 
     def local_counts(self, cell: Cell, queries: Queries, classes: int) -> np.ndarray:
         """(m, classes): the cell's rows within one width of each query."""
-        counts, labels = np.zeros((len(queries), classes), np.int64), cell.rows.label[cell.sites]
+        counts = np.zeros((len(queries), classes), np.int64)
+        labels = cell.rows.label[cell.sites]
         for query_group, ids in self._by_group(queries, queries.live.any(axis=1)):
-            points, radii = queries.points[ids] / self.widths.shapes[query_group], (1 + EPS) * queries.scales[ids]
-            tree, nothing = self._tree(cell, query_group, slice(None)), np.zeros(len(labels))
+            points = queries.points[ids] / self.widths.shapes[query_group]
+            radii = (1 + EPS) * queries.scales[ids]
+            tree = self._tree(cell, query_group, slice(None))
+            nothing = np.zeros(len(labels))
             counts[ids] = within(tree, cell.site_copies, labels, nothing, points, radii, classes)[:, :classes]
         return counts
 

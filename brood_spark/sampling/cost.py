@@ -21,7 +21,9 @@ PROBES = 256
 
 
 def announce_cost(table: Table, rules: Rules, order: Order, settings: Brood) -> None:
-    n, drawn, k = table.survey.size, table.survey.distinct, rules.widths.k
+    n = table.survey.size
+    drawn = table.survey.distinct
+    k = rules.widths.k
     if n < WORTH_A_FORECAST or len(drawn) < 4 * PROBES or not log.isEnabledFor(logging.INFO):
         return
     large = Cell(0, drawn.collapsed(), table.space)

@@ -85,7 +85,8 @@ def ask(
         home = cell.index
         yield home, 0, cell
         for chunk, (rows, points, answer) in enumerate(at_home(cell)):
-            bounds, waiting = question.bounds(rows, answer), np.zeros(len(rows), bool)
+            bounds = question.bounds(rows, answer)
+            waiting = np.zeros(len(rows), bool)
             visits = [(other, ids) for other, ids in splitter.reached(points, bounds) if other != home]
             for _, ids in visits:
                 waiting[ids] = True
@@ -161,7 +162,8 @@ class Neighbours(Question):
     def answer(self, cell: Cell, points: np.ndarray, bounds: np.ndarray) -> Neighbourhood:
         squares, sites = nearest(cell.tree, cell.site_copies, points, self.k, bounds)
         order = np.lexsort((sites, squares))
-        squares, sites = np.take_along_axis(squares, order, 1), np.take_along_axis(sites, order, 1)
+        squares = np.take_along_axis(squares, order, 1)
+        sites = np.take_along_axis(sites, order, 1)
         empty = sites == NOBODY
         # A site's repeats stand for its copies, which run through its rows in order.
         repeat = repeat_numbers(sites)
@@ -173,11 +175,13 @@ class Neighbours(Question):
 
     def merge(self, answer: Neighbourhood, which: np.ndarray, reply: Neighbourhood) -> Neighbourhood:
         rows = Rows.concat([answer.rows, reply.rows])
-        squares, index = answer.squares.copy(), answer.index.copy()
+        squares = answer.squares.copy()
+        index = answer.index.copy()
         both_squares = np.hstack([squares[which], reply.squares])
         both = np.hstack([index[which], reply.index + len(answer.rows)])
         best = np.lexsort((rows.identity()[both], rows.key[both], both_squares))[:, : self.k]
-        squares[which], index[which] = np.take_along_axis(both_squares, best, 1), np.take_along_axis(both, best, 1)
+        squares[which] = np.take_along_axis(both_squares, best, 1)
+        index[which] = np.take_along_axis(both, best, 1)
         return Neighbourhood(squares, index, rows)[:]
 
     def conclude(self, rows: Rows, answer: Neighbourhood) -> Surrounded:

@@ -72,8 +72,11 @@ def dirichlet_smote(mix: Mix) -> np.ndarray:
 
 def fcrp_smote(mix: Mix) -> np.ndarray:
     """The seating is Dirichlet-multinomial, so it needs no loop over customers."""
-    pi, a, customers = mix.pi, mix.settings.a, mix.settings.customers
-    edges, choices = np.cumsum(mix.draws.dirichlet(pi / a), axis=1), mix.draws.uniform(customers)
+    pi = mix.pi
+    a = mix.settings.a
+    customers = mix.settings.customers
+    edges = np.cumsum(mix.draws.dirichlet(pi / a), axis=1)
+    choices = mix.draws.uniform(customers)
     up_to = [(choices < edge[:, None]).sum(axis=1) for edge in edges.T[:-1]]
     seated = np.diff(np.column_stack([*up_to, np.full(len(pi), customers)]), axis=1, prepend=0)
     return _without_seed(table_probabilities(pi, seated, a))
@@ -133,9 +136,11 @@ def _average(
     for i in range(len(x)):
         seed = x[i]
         for column in range(len(seed)):
-            steps[column], totals[column] = 0.0, weights[i, 0]
+            steps[column] = 0.0
+            totals[column] = weights[i, 0]
         for j in range(index.shape[1]):
-            other, weight = others[index[i, j]], weights[i, 1 + j]
+            other = others[index[i, j]]
+            weight = weights[i, 1 + j]
             for column in range(len(seed) if weight > 0 else 0):
                 present = other[column] == other[column]
                 steps[column] += weight * (other[column] - seed[column]) if present else 0.0

@@ -33,7 +33,9 @@ class Waves:
         self.rate = min(1.0, MARKS / max(order.total, 1))
         self.ranked = cells.blocks.map(rank).keep()
         self.cells = self.ranked.map(lambda home: home.cell)
-        self.total, self.used, self.count = order.total, order.used, cells.count
+        self.total = order.total
+        self.used = order.used
+        self.count = cells.count
         self.rewind()
 
     @functools.cached_property
@@ -44,12 +46,14 @@ class Waves:
         return np.sort(np.concatenate(drawn.collect()))
 
     def rewind(self) -> None:
-        self.after, self.left = FIRST, self.used
+        self.after = FIRST
+        self.left = self.used
 
     def next(self, size: float, rules: Rules, narrow: Callable[[Cell, Queries], np.ndarray]) -> Queries:
         """About `size` distinct queries, with the directions that `narrow` leaves in their own cells."""
         size = min(size, 2 * self.left, HELD_VALUES / 4 / max(rules.directions.shape))
-        after, last = self.after, LAST
+        after = self.after
+        last = LAST
         if size < self.total:
             mark = np.searchsorted(self.marks, after, side="right") + int(size * self.rate)
             last = bytes(self.marks[mark]) if mark < len(self.marks) else LAST
@@ -65,5 +69,6 @@ class Waves:
         before = np.cumsum(wave.copies) - wave.copies
         due = ~crowded & (before < self.left)
         wave = replace(wave[due], copies=np.minimum(wave.copies, self.left - before)[due])
-        self.after, self.left = bytes(wave.position[-1]), self.left - int(wave.copies.sum())
+        self.after = bytes(wave.position[-1])
+        self.left = self.left - int(wave.copies.sum())
         return wave

@@ -41,7 +41,8 @@ class Widths:
 
     @staticmethod
     def of(settings: Brood, space: Space, counts: np.ndarray) -> "Widths":
-        n, d = int(counts.sum()), space.d
+        n = int(counts.sum())
+        d = space.d
         if settings.width == "class_rot":
             return Widths(1.0, nonzero(rule_of_thumb(np.maximum(counts, 1), d)[:, None] * space.spreads))
         if settings.width == "rot":
@@ -87,7 +88,8 @@ class _MeanDistance(Question):
         return (knn_widths(rows) * TIES) ** 2
 
     def answer(self, cell: Cell, points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-        distances, group = knn_widths(cell.rows)[cell.sites], np.zeros(len(cell.sites), np.int64)
+        distances = knn_widths(cell.rows)[cell.sites]
+        group = np.zeros(len(cell.sites), np.int64)
         return within(cell.tree, cell.site_copies, group, distances, points, np.sqrt(bounds))
 
     def merge(self, answer: np.ndarray, which: np.ndarray, reply: np.ndarray) -> np.ndarray:
@@ -123,7 +125,8 @@ def with_sampled_widths(cells: Cells, space: Space, k: int, n: int, size: int) -
     count = min(max(20_000 // k, 8), 200)
     probes, exact = _exact_widths(cells, sample(cells.blocks.map(lambda cell: cell.rows), _probe_hash, count), k)
     ratios = nonzero(exact) / nonzero(rough(probes))
-    factor, held_out = float(np.median(ratios[::2])), slice(min(1, len(ratios) - 1), None, 2)
+    factor = float(np.median(ratios[::2]))
+    held_out = slice(min(1, len(ratios) - 1), None, 2)
     errors = np.abs(nonzero(factor * rough(probes)) / nonzero(exact) - 1)[held_out]
 
     def attach(cell: Cell) -> Cell:

@@ -50,13 +50,18 @@ def audit_brood(table: Table, samples: Blocks[Rows], settings: Settings, facts: 
         return Audit(0, faults)
     by_label = not settings.brood.local_labels
     placed = _place(waves.ranked, samples, rules, table, last, by_label, facts["candidates"]).keep()
-    m, (j, d) = len(chosen), rules.directions.shape
+    m = len(chosen)
+    j, d = rules.directions.shape
     widths = rules.widths.vectors(chosen.scales, chosen.label)
     candidates = chosen.points[:, None] + (rules.r * widths)[:, None] * rules.directions
-    classes, limit, gap = len(table.classes), rules.r - EPS, rules.dist_ood - EPS
+    classes = len(table.classes)
+    limit = rules.r - EPS
+    gap = rules.dist_ood - EPS
 
     def against_rows(cell: Cell) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rows, local, keys = cell.rows, np.zeros((m, classes), np.int64), np.zeros((m, j), np.int64)
+        rows = cell.rows
+        local = np.zeros((m, classes), np.int64)
+        keys = np.zeros((m, j), np.int64)
         balls = Balls.of(cell.space.standardise(rows.x), rules.widths.vectors(rules.widths.scales(rows), rows.label))
         least = np.stack([least_distances(q, c, balls, limit) for q, c in zip(chosen.points, candidates, strict=True)])
         if not by_label:
@@ -78,7 +83,8 @@ def audit_brood(table: Table, samples: Blocks[Rows], settings: Settings, facts: 
     labels = chosen.label if by_label else (local / np.maximum(table.survey.counts, 1)).argmax(axis=1)
 
     def against_samples(samples: _Placed) -> tuple[np.ndarray, np.ndarray, int]:
-        least, present = np.full((m, j), np.inf), np.zeros((m, j), np.int64)
+        least = np.full((m, j), np.inf)
+        present = np.zeros((m, j), np.int64)
         for i, position in enumerate(chosen.position):
             alike = samples.label == labels[i]
             earlier = Balls(*(array[alike & (samples.position < position)] for array in samples.balls))
@@ -107,7 +113,8 @@ def audit_brood(table: Table, samples: Blocks[Rows], settings: Settings, facts: 
 
 def _choose(waves: Waves, rules: Rules, used: int, wanted: int) -> tuple[Queries | None, bytes]:
     """Among the `used` first queries: the very first, which yield most, and a hashed sample. Also the last."""
-    chosen, waves.left = None, min(used, waves.used)
+    chosen = None
+    waves.left = min(used, waves.used)
     while waves.left:
         wave = waves.next(np.inf, rules, lambda cell, queries: queries.live)
         pool = wave if chosen is None else Queries.concat([chosen, wave])
@@ -127,7 +134,8 @@ def _place(
     candidates: int,
 ) -> Blocks[_Placed]:
     """Joins the samples to the candidates of all used queries, by a hash of their values."""
-    parts, space = candidates // JOINED_ROWS + 1, table.space
+    parts = candidates // JOINED_ROWS + 1
+    space = table.space
 
     def dealt(rank: int, key: np.ndarray, *arrays: np.ndarray) -> Iterator[tuple[int, int, Any]]:
         for part in np.unique(key % parts).tolist():
@@ -138,10 +146,8 @@ def _place(
         for part in slices(len(due), block_rows(len(space.fill)) // len(rules.directions) + 1):
             queries = rules.queries(home.cell, home.rows[due[part]], home.positions[due[part]])
             points, owner, _ = rules.candidates(queries, queries.live)
-            x, queries = (
-                space.restore(points, home.cell.rows.x[queries.row[owner]]),
-                replace(queries, points=queries.points[:, :0])[owner],
-            )
+            x = space.restore(points, home.cell.rows.x[queries.row[owner]])
+            queries = replace(queries, points=queries.points[:, :0])[owner]
             yield from dealt(0, row_key(x, queries.label * by_label), queries.position, queries.scales, queries.label)
 
     def stored(rows: Rows) -> Iterator[tuple[int, int, Any]]:
@@ -190,10 +196,8 @@ def _wrong_widths(cells: Blocks[Cell], queries: Queries, k: int) -> int:
         return np.column_stack([owner, cell.rows.copies[row], points[row]])
 
     near = np.vstack(cells.map(around).collect())
-    owner, copies, (points, which) = (
-        near[:, 0].astype(int),
-        near[:, 1],
-        np.unique(near[:, 2:], axis=0, return_inverse=True),
-    )
+    owner = near[:, 0].astype(int)
+    copies = near[:, 1]
+    points, which = np.unique(near[:, 2:], axis=0, return_inverse=True)
     means = (np.bincount(owner, copies * kth(points)[which.ravel()]) - radii) / (np.bincount(owner, copies) - 1)
     return int((~np.isclose(np.where(means > 1e-12 * radii, means, EPS**0.5), queries.scales, rtol=1e-6, atol=0)).sum())
