@@ -7,6 +7,7 @@ from typing import Any
 from unittest import mock
 
 import imblearn.over_sampling as peer
+import imblearn.under_sampling as peer_cleaners
 import numpy as np
 from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
@@ -40,24 +41,31 @@ class Clearance:
         distinct = np.sort(
             np.unique(scaled @ np.random.default_rng(0).normal(size=X.shape[1]) + y, return_index=True)[1]
         )
-        self.rows, self.directions = scaled[distinct], mitchell(X.shape[1], 30, 50, 0)
+        self.rows = scaled[distinct]
+        self.directions = mitchell(X.shape[1], 30, 50, 0)
         self.queries = self.rows[y[distinct] == 1]
 
     def ours(self) -> np.ndarray:
-        m, radii = len(self.queries), np.full(len(self.rows), 4 - EPS)
+        m = len(self.queries)
+        radii = np.full(len(self.rows), 4 - EPS)
         return clear(build(self.rows), radii, self.queries, np.full(m, 4.0), self.directions, np.ones((m, 30), bool))
 
     def per_candidate(
         self, index: Callable[[], Any], search: Callable[..., np.ndarray], live: np.ndarray
     ) -> tuple[float, str]:
         """Seconds with the index build, scaled up from as many candidates as it searches in a few seconds."""
-        built, order = timed(index), np.random.default_rng(0).permutation(live.size)
-        done, seconds, wrong = 0, 0.0, 0
+        built = timed(index)
+        order = np.random.default_rng(0).permutation(live.size)
+        done = 0
+        seconds = 0.0
+        wrong = 0
         while done < live.size and seconds < PEER_SECONDS:
             query, direction = np.divmod(order[done : 2 * done + 64], 30)
             found = timed(search, built.result, self.queries[query] + 4 * self.directions[direction])
             wrong += int(((found.result >= 4 - EPS) != live[query, direction]).sum())
-            done, seconds, rate = done + len(query), seconds + found.seconds, found.seconds / len(query)
+            done = done + len(query)
+            seconds = seconds + found.seconds
+            rate = found.seconds / len(query)
         return built.seconds + seconds + rate * (live.size - done), f"{done / live.size:.1%} searched, {wrong} differ"
 
 
@@ -74,73 +82,85 @@ def clearance(data: Data) -> None:
     )
     for name in ("cover", "give_me_some_credit", "donors", "latent"):
         work = Clearance(*data.arrays(name))
-        own = timed(work.ours, runs=3)
+        mine = timed(work.ours, runs=3)
         tree = work.per_candidate(
             lambda work=work: cKDTree(work.rows),
             lambda index, points: index.query(points, distance_upper_bound=4, workers=thread_count())[0],
-            own.result,
+            mine.result,
         )
         scan = work.per_candidate(
-            flat, lambda index, points: np.sqrt(index.search(points.astype(np.float32), 1)[0][:, 0]), own.result
+            flat, lambda index, points: np.sqrt(index.search(points.astype(np.float32), 1)[0][:, 0]), mine.result
         )
         row(
             name,
-            own.seconds,
-            own.megabytes,
+            mine.seconds,
+            mine.megabytes,
             *tree,
             *scan,
-            f"{tree[0] / own.seconds:.1f}×",
-            f"{min(tree[0], scan[0]) / own.seconds:.1f}×",
+            f"{tree[0] / mine.seconds:.1f}×",
+            f"{min(tree[0], scan[0]) / mine.seconds:.1f}×",
         )
 
 
-def gemm(data: Data) -> None:
-    work = Clearance(*data.arrays("isotropic"))
-    rows, queries = work.rows.astype(np.float32), work.queries.astype(np.float32)
+def bare_gemm(work: Clearance) -> float:
+    """Seconds for the float32 product of all queries with all rows, in the best of three tilings."""
+    rows = work.rows.astype(np.float32)
+    queries = work.queries.astype(np.float32)
 
     def product(tile: tuple[int, int]) -> None:
-        def own(block: slice) -> None:
+        def band(block: slice) -> None:
             out = np.empty(tile, np.float32)
             for part in slices(len(rows), tile[1]):
                 np.matmul(queries[block], rows[part].T, out=out[: block.stop - block.start, : part.stop - part.start])
 
         with threadpool_limits(1):
-            in_threads(own, slices(len(queries), tile[0]))
+            in_threads(band, slices(len(queries), tile[0]))
 
-    floor = min(timed(product, tile).seconds for tile in ((256, 512), (512, 1024), (1024, 2048)))
-    own = timed(work.ours, runs=3)
-    header("Data", "Clearance with its index build, s", "MB", "Bare float32 GEMM, best of three tilings, s", "Ratio")
-    row("isotropic, 1M × 30", own.seconds, own.megabytes, floor, f"{own.seconds / floor:.2f}×")
+    return min(timed(product, tile).seconds for tile in ((256, 512), (512, 1024), (1024, 2048)))
+
+
+def gemm(data: Data) -> None:
+    X, y = data.arrays("isotropic")
+    work = Clearance(X, y)
+    floor = bare_gemm(work)
+    header("isotropic, 1M × 30", "Ours, s", "MB", "Bare float32 GEMM, best of three tilings, s", "Ratio")
+    for name, stage in (
+        ("Clearance with its index build", work.ours),
+        ("BROOD().sample", partial(ours.BROOD().sample, X, y)),
+    ):
+        found = timed(stage, runs=3)
+        row(name, found.seconds, found.megabytes, floor, f"{found.seconds / floor:.2f}×")
 
 
 def knn_widths(X: np.ndarray, y: np.ndarray) -> tuple[Any, int]:
-    own = Inputs.of(X).dataset(X, y, (0, 1), 1)
-    table = own.prepared(own.rows, None)[1]
-    k = Widths.of(Brood(width="knn"), table.space, own.counts).k
+    table = Inputs.of(X).table(X, y, (0, 1))
+    k = Widths.of(Brood(width="knn"), table.space, table.survey.counts).k
     return with_knn_widths(Cells.of(table.rows, table.space, len(X), None), table.space, k).blocks.collect()[0].rows, k
 
 
 def widths(data: Data) -> None:
     X, y = data.arrays("cover")
-    own, Z = timed(knn_widths, X, y, runs=2), standardised(X)
-    (rows, k), times = own.result, {}
+    mine = timed(knn_widths, X, y, runs=2)
+    Z = standardised(X)
+    rows, k = mine.result
+    times = {}
     for algorithm in ("ball_tree", "brute", "kd_tree"):
         built = timed(NearestNeighbors(n_neighbors=k + 1, algorithm=algorithm, n_jobs=thread_count()).fit, Z)
         times[algorithm] = built.seconds + timed(built.result.kneighbors, Z[::50]).seconds * 50
     best = min(times, key=times.__getitem__)
     theirs = timed(lambda: NearestNeighbors(n_neighbors=k, algorithm=best, n_jobs=thread_count()).fit(Z).kneighbors())
     distances, found = theirs.result
-    agree = np.isclose(distances[:, -1][found].mean(axis=1)[rows.source], rows.extra[:, 0]).mean()
+    agree = np.isclose(distances[:, -1][found].mean(axis=1)[rows.source], rows.width).mean()
     header(
         "Data", "Ours, s", "MB", f"scikit-learn's best ({best}), s", "MB", "Faster", "Equal widths (theirs ignore ties)"
     )
     row(
         f"cover, k = {k}",
-        own.seconds,
-        own.megabytes,
+        mine.seconds,
+        mine.megabytes,
         theirs.seconds,
         theirs.megabytes,
-        f"{theirs.seconds / own.seconds:.1f}×",
+        f"{theirs.seconds / mine.seconds:.1f}×",
         f"{agree:.2%}",
     )
 
@@ -156,17 +176,32 @@ def oversamplers(data: Data) -> None:
     for table in ("latent", "isotropic"):
         X, y = data.arrays(table)
         for name, runs in (("SMOTE", 3), ("ADASYN", 1)):
-            own, theirs = (timed(_balanced_size, getattr(source, name), X, y, runs=runs) for source in (ours, peer))
+            mine, theirs = (timed(_balanced_size, getattr(source, name), X, y, runs=runs) for source in (ours, peer))
             row(
                 name,
                 table,
-                own.seconds,
-                own.megabytes,
+                mine.seconds,
+                mine.megabytes,
                 theirs.seconds,
                 theirs.megabytes,
-                f"{theirs.seconds / own.seconds:.2f}×",
-                f"{own.result:,}, {theirs.result:,}",
+                f"{theirs.seconds / mine.seconds:.2f}×",
+                f"{mine.result:,}, {theirs.result:,}",
             )
+
+
+def cleaners(data: Data) -> None:
+    """imbalanced-learn searches from all rows among all, so each of its runs takes many minutes."""
+    X, y = data.arrays("latent")
+    X = standardised(X)
+    header("latent, 1M × 30", "Ours, s", "MB", "imbalanced-learn, s", "MB", "Faster", "Rows dropped", "The same rows")
+    for name in ("TomekLinks", "EditedNearestNeighbours"):
+        sampler = getattr(ours, name)()
+        other = getattr(peer_cleaners, name)(n_jobs=thread_count())
+        mine = timed(lambda sampler=sampler: len(sampler.fit_resample(X, y)[1]), runs=2)
+        theirs = timed(lambda other=other: len(other.fit_resample(X, y)[1]))
+        same = np.array_equal(sampler.sample_indices_, other.sample_indices_)
+        speed = f"{theirs.seconds / mine.seconds:.0f}×"
+        row(name, mine.seconds, mine.megabytes, theirs.seconds, theirs.megabytes, speed, len(X) - mine.result, same)
 
 
 def threads(data: Data) -> None:
@@ -181,4 +216,4 @@ def threads(data: Data) -> None:
         row(name, *seconds, f"{seconds[0] / seconds[1]:.2f}×")
 
 
-BENCHMARKS = {own.__name__: own for own in (clearance, gemm, widths, oversamplers, threads)}
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (clearance, gemm, widths, oversamplers, cleaners, threads)}

@@ -12,6 +12,7 @@ from brood_spark.core.compiled import kernel
 
 UNIT_BITS = 1075  # every float64 is a whole multiple of 2⁻¹⁰⁷⁵
 _NAN = 2047  # its exponent
+_SUMMED_ROWS = 1 << 20  # a mantissa's square has 106 bits, so this many fit in a signed 128-bit sum
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,23 @@ class Moments:
 
     @staticmethod
     def of(x: np.ndarray, rows: np.ndarray) -> "Moments":
-        """Of x[rows]: fewer than 2²¹ rows, none infinite."""
+        """Of x[rows], none of which is infinite."""
+        if len(rows) > _SUMMED_ROWS:
+            return Moments.of(x, rows[:_SUMMED_ROWS]) + Moments.of(x, rows[_SUMMED_ROWS:])
         p = x.shape[1]
-        counts, sums = np.zeros((2048, p), np.int64), np.zeros((2048, p, 2, 2), np.int64)
-        low, high = np.full(p, np.inf), np.full(p, -np.inf)
+        counts = np.zeros((2048, p), np.int64)
+        sums = np.zeros((2048, p, 2, 2), np.int64)
+        low = np.full(p, np.inf)
+        high = np.full(p, -np.inf)
         x = np.ascontiguousarray(x)
         _accumulate(x, x.view(np.int64), rows, counts, sums, low, high)
         exponents, columns = np.nonzero(counts[:_NAN])
-        words, shifts = sums[exponents, columns], np.maximum(exponents, 1).astype(object)
+        words = sums[exponents, columns]
+        shifts = np.maximum(exponents, 1).astype(object)
         wide = words[..., 0].view(np.uint64).astype(object) + (words[..., 1].astype(object) << 64)
-        count, total, squares = counts[:_NAN].sum(axis=0), np.zeros(p, object), np.zeros(p, object)
+        count = counts[:_NAN].sum(axis=0)
+        total = np.zeros(p, object)
+        squares = np.zeros(p, object)
         np.add.at(total, columns, wide[:, 0] << shifts)
         np.add.at(squares, columns, wide[:, 1] << 2 * shifts)
         return Moments(count, total, squares, low, high)
@@ -51,8 +59,13 @@ class Moments:
 
     def filled(self, rows: int, values: np.ndarray) -> "Moments":
         """As if the missing among `rows` rows held `values` (p,)."""
-        missing, one = (rows - self.count).astype(object), Moments.of(values[None], np.zeros(1, np.int64))
+        missing = (rows - self.count).astype(object)
+        one = Moments.of(values[None], np.zeros(1, np.int64))
         return self + Moments(rows - self.count, one.total * missing, one.squares * missing, self.low, self.high)
+
+    def binary(self) -> np.ndarray:
+        """Which columns hold 0 and 1 alone: between them, no other value equals its square."""
+        return (self.low == 0) & (self.high == 1) & (self.total << UNIT_BITS == self.squares).astype(bool)
 
     def mean(self) -> np.ndarray:
         return (self.total / (np.maximum(self.count, 1).astype(object) << UNIT_BITS)).astype(float)
@@ -92,7 +105,8 @@ def _accumulate(
             low[k] = x[i, k] if x[i, k] < low[k] else low[k]
             high[k] = x[i, k] if x[i, k] > high[k] else high[k]
         for k in range(x.shape[1]):
-            exponent, sign = (bits[i, k] >> 52) & 2047, (bits[i, k] >> 63) | 1
+            exponent = (bits[i, k] >> 52) & 2047
+            sign = (bits[i, k] >> 63) | 1
             mantissa = (bits[i, k] & ((1 << 52) - 1)) | (min(exponent, 1) << 52)
             counts[exponent, k] += 1
             _add_product(sums[exponent, k, 0], mantissa, sign)

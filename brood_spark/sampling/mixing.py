@@ -25,6 +25,7 @@ class Mix:
     distances: np.ndarray  # from the class's median; empty for the methods that have no use for it
     typical: np.ndarray  # the probability of the median's mixture component, likewise
     settings: Oversample
+    foreign: np.ndarray | None = None  # which of those rows are of another class, where any can be
 
     @functools.cached_property
     def closeness(self) -> np.ndarray:
@@ -37,10 +38,22 @@ class Mix:
 
 
 def smote(mix: Mix) -> np.ndarray:
-    (m, k), (step, pick) = mix.index.shape, mix.draws.uniform(2).T
+    m, k = mix.index.shape
+    step, pick = mix.draws.uniform(2).T
+    row = np.arange(m)
+    neighbour = (pick * k).astype(np.int64)
+    if mix.foreign is not None:
+        step = np.where(mix.foreign[mix.index[row, neighbour]], step / 2, step)
     weights = np.zeros((m, 1 + k))
-    weights[:, 0], weights[np.arange(m), 1 + (pick * k).astype(np.int64)] = 1 - step, step
+    weights[:, 0] = 1 - step
+    weights[row, 1 + neighbour] = step
     return weights
+
+
+def smoten(mix: Mix) -> np.ndarray:
+    """For tables of categoricals: the seed and each neighbour have one vote."""
+    m, k = mix.index.shape
+    return np.ones((m, 1 + k))
 
 
 def distance_smote(mix: Mix) -> np.ndarray:
@@ -59,8 +72,11 @@ def dirichlet_smote(mix: Mix) -> np.ndarray:
 
 def fcrp_smote(mix: Mix) -> np.ndarray:
     """The seating is Dirichlet-multinomial, so it needs no loop over customers."""
-    pi, a, customers = mix.pi, mix.settings.a, mix.settings.customers
-    edges, choices = np.cumsum(mix.draws.dirichlet(pi / a), axis=1), mix.draws.uniform(customers)
+    pi = mix.pi
+    a = mix.settings.a
+    customers = mix.settings.customers
+    edges = np.cumsum(mix.draws.dirichlet(pi / a), axis=1)
+    choices = mix.draws.uniform(customers)
     up_to = [(choices < edge[:, None]).sum(axis=1) for edge in edges.T[:-1]]
     seated = np.diff(np.column_stack([*up_to, np.full(len(pi), customers)]), axis=1, prepend=0)
     return _without_seed(table_probabilities(pi, seated, a))
@@ -81,7 +97,13 @@ def _without_seed(weights: np.ndarray) -> np.ndarray:
 
 
 ROBUST = {method.__name__: method for method in (distance_smote, dirichlet_smote, fcrp_smote, bgmm_smote)}
-MIXERS: dict[str, Callable[[Mix], np.ndarray]] = {"smote": smote, "adasyn": smote, "borderline_smote": smote, **ROBUST}
+MIXERS: dict[str, Callable[[Mix], np.ndarray]] = {
+    "smote": smote,
+    "adasyn": smote,
+    "borderline_smote": smote,
+    "smoten": smoten,
+    **ROBUST,
+}
 
 
 def typicality(points: np.ndarray, median: np.ndarray, settings: Oversample, seed: int) -> Callable[..., Any]:
@@ -114,9 +136,11 @@ def _average(
     for i in range(len(x)):
         seed = x[i]
         for column in range(len(seed)):
-            steps[column], totals[column] = 0.0, weights[i, 0]
+            steps[column] = 0.0
+            totals[column] = weights[i, 0]
         for j in range(index.shape[1]):
-            other, weight = others[index[i, j]], weights[i, 1 + j]
+            other = others[index[i, j]]
+            weight = weights[i, 1 + j]
             for column in range(len(seed) if weight > 0 else 0):
                 present = other[column] == other[column]
                 steps[column] += weight * (other[column] - seed[column]) if present else 0.0
@@ -126,16 +150,21 @@ def _average(
 
 
 @kernel
-def vote(levels: np.ndarray, others: np.ndarray, index: np.ndarray, weights: np.ndarray) -> None:
-    """Gives the seeds' `levels` (m, c) the level with the most weight. Level 0, null, stays and never wins."""
+def vote(levels: np.ndarray, others: np.ndarray, index: np.ndarray, weights: np.ndarray, by_order: bool) -> None:
+    """Gives the seeds' `levels` (m, c) the level with the most weight. Level 0, null, stays and never wins.
+
+    A tie goes to the nearer row, or `by_order` to the lower level.
+    """
     for i in range(len(levels)):
         for column in range(levels.shape[1]):
-            own, most = levels[i, column], 0.0
-            for j in range(-1, index.shape[1] if own else -1):
-                level = own if j < 0 else others[index[i, j], column]
-                total = weights[i, 0] if level == own else 0.0
+            seeds_level = levels[i, column]
+            most = 0.0
+            for j in range(-1, index.shape[1] if seeds_level else -1):
+                level = seeds_level if j < 0 else others[index[i, j], column]
+                total = weights[i, 0] if level == seeds_level else 0.0
                 for other in range(index.shape[1]):
                     if others[index[i, other], column] == level:
                         total += weights[i, 1 + other]
-                if level and total > most:
-                    levels[i, column], most = level, total
+                if level and (total > most or (by_order and total == most and level < levels[i, column])):
+                    levels[i, column] = level
+                    most = total
