@@ -1,18 +1,32 @@
-"""Exact resampling for imbalanced tables on Apache Spark, followed by distributed XGBoost."""
+"""Exact resampling for imbalanced tables, in one process or on Apache Spark, followed by XGBoost."""
 
-from typing import TYPE_CHECKING, Any
+import importlib
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from brood_spark.api import load_model, resample, train
+    from brood_spark.api.functions import predict, resample, train
+    from brood_spark.api.model import TrainedModel, load_model
+    from brood_spark.errors import InputError
+    from brood_spark.workflows.example import example_payments
 
-__version__ = "0.1.0"
-__all__ = ["load_model", "resample", "train"]
+__version__ = "0.2.0"
+__all__ = ["InputError", "TrainedModel", "example_payments", "load_model", "predict", "resample", "train"]
+
+_HOMES = {
+    "InputError": "errors",
+    "TrainedModel": "api.model",
+    "example_payments": "workflows.example",
+    "load_model": "api.model",
+    **dict.fromkeys(("predict", "resample", "train"), "api.functions"),
+}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     # Loaded on first use, so that executors import the numeric stack alone.
-    if name in __all__:
-        import importlib
-
-        return getattr(importlib.import_module("brood_spark.api"), name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"brood_spark.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

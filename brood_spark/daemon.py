@@ -25,9 +25,6 @@ def _quiet(worker: Callable[..., int]) -> Any:
 
 
 if __name__ == "__main__":
-    import brood_spark.engines.spark.blocks
-    import brood_spark.tables.schema  # noqa: F401
-
     rows = Rows.real(np.arange(16.0).reshape(8, 2), np.arange(8) % 2, np.arange(8))
     brood(Table.of_floats(Local([rows]), (0, 1), 2), Settings())
     gc.freeze()  # so that workers neither scan nor copy what they inherit

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import sys
@@ -8,6 +9,7 @@ import hypothesis
 import pytest
 
 from brood_spark.cli import main
+from brood_spark.engines.local import LocalEngine
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -26,12 +28,11 @@ def pytest_collection_modifyitems(items):
 def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
-    from brood_spark.engines.spark.session import READING, WRITING, local_properties
+    from brood_spark.engines.spark.session import WRITING, local_properties
 
     properties = local_properties() | {
         "spark.driver.memory": "2g",
         "spark.sql.shuffle.partitions": "2",
-        **READING,
         **WRITING,
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
@@ -71,8 +72,8 @@ class Run(NamedTuple):
 
 
 @pytest.fixture
-def cli(spark, capsys):
-    """Runs a command in this process, on the shared session: cli("train", "a.b=1", input=..., overwrite=True)."""
+def cli(capsys):
+    """Runs a command in this process: cli("train", "a.b=1", input=..., overwrite=True)."""
 
     def run(command, *settings, **options):
         arguments = command.split()
@@ -87,3 +88,33 @@ def cli(spark, capsys):
         return Run(stop.value.code or 0, out, error.partition("Error: ")[2], report)
 
     return run
+
+
+BACK_ENDS = ["local", pytest.param("spark", marks=pytest.mark.spark)]
+
+
+@pytest.fixture
+def local():
+    return LocalEngine()
+
+
+@pytest.fixture(params=BACK_ENDS)
+def any_engine(request):
+    return request.getfixturevalue("engine") if request.param == "spark" else LocalEngine()
+
+
+@pytest.fixture
+def spark_cli(cli, spark):
+    """As `cli`, on the shared session."""
+    return functools.partial(cli, master="local[2]")
+
+
+@pytest.fixture(params=BACK_ENDS)
+def any_cli(request):
+    return request.getfixturevalue("spark_cli" if request.param == "spark" else "cli")
+
+
+@pytest.fixture(params=BACK_ENDS)
+def any_frame(request):
+    """From pandas to pandas, or to Spark."""
+    return request.getfixturevalue("to_spark") if request.param == "spark" else lambda frame: frame

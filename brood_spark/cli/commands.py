@@ -8,31 +8,29 @@ import typer
 
 from brood_spark import __version__
 from brood_spark.cli.options import with_settings
-from brood_spark.cli.summary import print_summary, print_verification
+from brood_spark.cli.summary import print_queue, print_summary, print_verification
 from brood_spark.core.settings import Settings
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 _READING = ("format", "where", "overwrite", "master")
-_FITTING = ("positive", "id", "exclude", "split_column", "group", "time", "seed", *_READING)
+_FITTING = ("positive", "id", "exclude", "weight", "split_column", "group", "time", "seed", *_READING)
 _REQUIRED = ("input", "label", "output")
 
 
 @app.callback(invoke_without_command=True)
 def about(version: Annotated[bool, typer.Option("--version", help="Print the version")] = False) -> None:
-    """Exact resampling for imbalanced tables on Apache Spark, followed by distributed XGBoost."""
+    """Exact resampling for imbalanced tables, in one process or on Apache Spark, followed by XGBoost."""
     if version:
         print(__version__)
         raise typer.Exit
 
 
 def _run(command: str, settings: Settings) -> None:
-    from brood_spark.engines.spark.session import engine_for
+    from brood_spark.publishing.output import AlreadyDone
+    from brood_spark.workflows.engines import engine_for
 
-    tables = bool(settings.output_table) or any(name.startswith("table:") for name in settings.input)
-    with engine_for(settings.master, tables) as engine:
-        from brood_spark.publishing.output import AlreadyDone
-
+    with engine_for(settings) as engine:
         try:
             report = importlib.import_module(f"brood_spark.workflows.{command}").run(engine, settings)
         except AlreadyDone as done:
@@ -42,15 +40,17 @@ def _run(command: str, settings: Settings) -> None:
 
 
 @app.command()
-@with_settings(optional=("output", "method", "seed"))
+@with_settings(optional=("output", "method", "seed", "master"))
 def demo(settings: Settings) -> None:
-    """Resample a made-up fraud table, train on it and print the metrics. Writes to brood-demo/ by default."""
-    from brood_spark.engines.spark.session import engine_for
+    """Resample a made-up fraud table, train on it, and meet a new kind of fraud. Writes to brood-demo/ by default."""
     from brood_spark.workflows import demo
+    from brood_spark.workflows.engines import engine_for
 
-    with engine_for(settings.master) as engine:
-        for folder, report in demo.run(engine, settings).items():
-            print_summary(report, folder)
+    with engine_for(settings, inputs=()) as engine:
+        shown = demo.run(engine, settings)
+    for folder, report in shown.reports.items():
+        print_summary(report, folder)
+    print_queue(shown.queue)
 
 
 @app.command()
@@ -68,10 +68,34 @@ def train(settings: Settings) -> None:
 
 
 @app.command()
-@with_settings(("model", "input", "output"), ("output_table", *_READING))
+@with_settings(("model", "input", "output"), ("reasons", "output_table", *_READING))
 def predict(settings: Settings) -> None:
-    """Add a probability and a prediction to every row."""
+    """Add a probability, a prediction and the guard's findings to every row."""
     _run("predict", settings)
+
+
+@app.command()
+@with_settings(("model", "input", "output"), ("segment", "against", "label", "weight", "group", *_READING))
+def evaluate(settings: Settings) -> None:
+    """Measure a stored model on later rows: metrics, segments, drift, and a verdict against another model."""
+    _run("evaluate", settings)
+
+
+@app.command()
+def export(
+    model: Annotated[str, typer.Option(help="The output folder of train")],
+    output: Annotated[str, typer.Option(help="The file to write")],
+    format: Annotated[str, typer.Option(help="onnx")] = "onnx",
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file")] = False,
+) -> None:
+    """Write a model as one file for another runtime."""
+    from brood_spark.workflows import export
+    from brood_spark.workflows.engines import engine_for
+
+    settings = Settings(model=model, output=output, format=format, overwrite=overwrite)
+    with engine_for(settings) as engine:
+        export.run(engine, settings)
+    print(f"Wrote {output}.")
 
 
 @app.command()
@@ -85,10 +109,10 @@ def compare(settings: Settings) -> None:
 @with_settings(optional=("master",))
 def verify(settings: Settings, folder: Annotated[str, typer.Argument(help="The --output of resample")]) -> None:
     """Recheck an output's clearance, spacing and completeness by brute force."""
-    from brood_spark.engines.spark.session import engine_for
     from brood_spark.workflows import verify
+    from brood_spark.workflows.engines import engine_for
 
-    with engine_for(settings.master) as engine:
+    with engine_for(settings, inputs=[f"{folder}/data"]) as engine:
         result = verify.run(engine, folder, settings)
     print_verification(result)
     raise typer.Exit(int(any(result.faults.values())))

@@ -10,7 +10,7 @@ from brood_spark.core.settings import Settings, load, parse_assignment
 from brood_spark.core.settings.loading import FIELDS
 from brood_spark.errors import InputError
 
-_REPEATABLE = {"input", "exclude", "split_column", "methods"}
+_REPEATABLE = {"input", "exclude", "split_column", "methods", "segment"}
 
 
 def _option(name: str, kind: Any, description: str) -> inspect.Parameter:

@@ -51,6 +51,10 @@ class Blocks(ABC, Generic[T]):
     @abstractmethod
     def collect(self) -> list[T]: ...
 
+    @abstractmethod
+    def drain(self, function: Callable[[str, Iterator[T]], Iterable[U]]) -> list[U]:
+        """Calls function(a name, some of the items) until all are used. A retry has the same name and items."""
+
     def map(self, function: Callable[[T], U]) -> "Blocks[U]":
         return self.flat_map(lambda item: (function(item),))
 

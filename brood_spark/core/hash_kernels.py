@@ -19,3 +19,61 @@ def absorb(bits: np.ndarray, hashes: np.ndarray) -> None:
             # A sum of independent terms, so that the processor can work on several columns at once.
             total += _scramble(_scramble(value ^ hashes[i]) + np.uint64(k + 1) * STEP)
         hashes[i] = _scramble(total)
+
+
+_P1, _P2, _P3, _P4, _P5 = map(
+    np.uint64, (0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 0x85EBCA77C2B2AE63, 0x27D4EB2F165667C5)
+)
+
+
+@inlined
+def _rotated(word: np.uint64, bits: int) -> np.uint64:
+    return (word << np.uint64(bits)) | (word >> np.uint64(64 - bits))
+
+
+@inlined
+def _word(data: np.ndarray, at: int, size: int) -> np.uint64:
+    """Little-endian."""
+    word = np.uint64(0)
+    for i in range(size):
+        word |= np.uint64(data[at + i]) << np.uint64(8 * i)
+    return word
+
+
+@inlined
+def _round(state: np.uint64, word: np.uint64) -> np.uint64:
+    return _rotated(state + word * _P2, 31) * _P1
+
+
+@kernel
+def xxh64(data: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
+    """Replaces each seed in `hashes` by Collet's XXH64 of the bytes data[offsets[i] : offsets[i + 1]]."""
+    zero = np.uint64(0)
+    for i in range(len(hashes)):
+        at = offsets[i]
+        end = offsets[i + 1]
+        seed = hashes[i]
+        state = seed + _P5
+        if end - at >= 32:
+            a, b, c, d = seed + _P1 + _P2, seed + _P2, seed, seed - _P1
+            while end - at >= 32:
+                a = _round(a, _word(data, at, 8))
+                b = _round(b, _word(data, at + 8, 8))
+                c = _round(c, _word(data, at + 16, 8))
+                d = _round(d, _word(data, at + 24, 8))
+                at += 32
+            state = _rotated(a, 1) + _rotated(b, 7) + _rotated(c, 12) + _rotated(d, 18)
+            for lane in (a, b, c, d):
+                state = (state ^ _round(zero, lane)) * _P1 + _P4
+        state += np.uint64(end - offsets[i])
+        while end - at >= 8:
+            state = _rotated(state ^ _round(zero, _word(data, at, 8)), 27) * _P1 + _P4
+            at += 8
+        if end - at >= 4:
+            state = _rotated(state ^ (_word(data, at, 4) * _P1), 23) * _P2 + _P3
+            at += 4
+        for last in range(at, end):
+            state = _rotated(state ^ (np.uint64(data[last]) * _P5), 11) * _P1
+        state = (state ^ (state >> np.uint64(33))) * _P2
+        state = (state ^ (state >> np.uint64(29))) * _P3
+        hashes[i] = state ^ (state >> np.uint64(32))

@@ -1,5 +1,6 @@
 """How work is spread over this process's threads."""
 
+import functools
 import os
 import threading
 from collections.abc import Callable, Iterable
@@ -12,15 +13,22 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
+@functools.cache
+def _cores() -> int:
+    return joblib.cpu_count()
+
+
 def thread_count() -> int:
-    """All cores, or OMP_NUM_THREADS, which Spark sets to a task's share in its Python workers."""
-    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or joblib.cpu_count())
+    """All cores, or OMP_NUM_THREADS, which Spark sets to a task's share. One, within a thread of `in_threads`."""
+    if threading.current_thread().name.startswith(__name__):
+        return 1
+    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or _cores())
 
 
 def in_threads(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
     """Maps in parallel, unless the caller is one of those threads already."""
-    items, nested = list(items), threading.current_thread().name.startswith(__name__)
-    if len(items) < 2 or nested or (threads := thread_count()) < 2:
+    items = list(items)
+    if len(items) < 2 or (threads := thread_count()) < 2:
         return [function(item) for item in items]
     with ThreadPoolExecutor(threads, thread_name_prefix=__name__) as pool:
         return list(pool.map(function, items))

@@ -1,7 +1,7 @@
 """What the commands ask of an engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from brood_spark.core.settings import Settings
 from brood_spark.engines.files import Files
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Engine(ABC):
@@ -20,8 +21,8 @@ class Engine(ABC):
         """A path's file system, and the path as a full URI with links and dots resolved."""
 
     @abstractmethod
-    def spread(self, items: Sequence[T]) -> Blocks[T]:
-        """A few small items, such as the parts of files to read, dealt over the tasks."""
+    def spread(self, parts: Sequence[T], read: Callable[[T], Iterable[U]]) -> Blocks[U]:
+        """What `read` yields for each of a few small items, such as the parts of files. It runs anew on each use."""
 
     @abstractmethod
     def scope(self) -> AbstractContextManager[None]:
@@ -34,6 +35,14 @@ class Engine(ABC):
     @abstractmethod
     def with_workers_checked(self, settings: Settings) -> Settings:
         """Refuses a number of XGBoost workers that cannot start."""
+
+    @abstractmethod
+    def machines(self) -> int:
+        """How many hosts run tasks."""
+
+    @abstractmethod
+    def worker_memory(self) -> int | None:
+        """The bytes that one XGBoost worker can count on, if that is known."""
 
     def versions(self) -> dict[str, str]:
         """Of the engine's own libraries."""

@@ -1,14 +1,19 @@
 """The engine that runs in this process, on threads. It needs no Java."""
 
+import contextlib
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import TypeVar
+
+import psutil
 
 from brood_spark.core.blocks import Blocks, Gang
 from brood_spark.core.settings import Settings
-from brood_spark.core.threads import in_threads, slices
+from brood_spark.core.threads import in_threads, slices, thread_count
 from brood_spark.engines.base import Engine
 from brood_spark.engines.files import Files, locate_with_arrow
 from brood_spark.errors import InputError
@@ -17,6 +22,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 V = TypeVar("V")
 
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 REDUCED_TOGETHER = 8  # items, by one thread
 
 
@@ -47,9 +53,61 @@ class Local(Blocks[T]):
     def collect(self) -> list[T]:
         return self.items
 
+    def drain(self, function: Callable[[str, Iterator[T]], Iterable[U]]) -> list[U]:
+        return list(function("0", iter(self.items)))
+
     def reduce(self, merge: Callable[[T, T], T]) -> T:
         parts = slices(len(self.items), REDUCED_TOGETHER)
         return functools.reduce(merge, in_threads(lambda part: functools.reduce(merge, self.items[part]), parts))
+
+
+class Streamed(Blocks[T]):
+    """Items that are made as they are needed, a few at a time, so that a pass over a file holds little of it."""
+
+    def __init__(self, produce: Callable[[], Iterator[T]]) -> None:
+        self.produce = produce
+
+    def flat_map(self, function: Callable[[T], Iterable[U]]) -> "Streamed[U]":
+        def produce() -> Iterator[U]:
+            items = self.produce()
+            while window := list(itertools.islice(items, thread_count())):
+                yield from Local(window).flat_map(function).items
+
+        return Streamed(produce)
+
+    def shuffle(
+        self: "Streamed[tuple[int, int, V]]", parts: int, function: Callable[[int, Iterator[V]], Iterable[U]]
+    ) -> Local[U]:
+        return self.keep().shuffle(parts, function)
+
+    def together(
+        self: "Streamed[tuple[int, int, V]]", parts: int, function: Callable[[Gang, Iterator[V]], Iterable[U]]
+    ) -> list[U]:
+        return self.keep().together(parts, function)
+
+    def union(self, other: Blocks[T]) -> "Streamed[T]":
+        return Streamed(lambda: itertools.chain(self.produce(), other.collect()))
+
+    def collect(self) -> list[T]:
+        return list(self.produce())
+
+    def drain(self, function: Callable[[str, Iterator[T]], Iterable[U]]) -> list[U]:
+        return list(function("0", self.produce()))
+
+    def reduce(self, merge: Callable[[T, T], T]) -> T:
+        return functools.reduce(merge, self.produce())
+
+    def keep(self) -> Local[T]:
+        return Local(self.produce())
+
+
+def machine_memory() -> int:
+    """In bytes; within a container, its limit."""
+    limits = [psutil.virtual_memory().total]
+    for path in CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
 
 
 class LocalEngine(Engine):
@@ -58,8 +116,14 @@ class LocalEngine(Engine):
     def locate(self, path: str) -> tuple[Files, str]:
         return locate_with_arrow(path)
 
-    def spread(self, items: Sequence[T]) -> Blocks[T]:
-        return Local(items)
+    def spread(self, parts: Sequence[T], read: Callable[[T], Iterable[U]]) -> Blocks[U]:
+        return Streamed(lambda: itertools.chain.from_iterable(map(read, parts)))
+
+    def machines(self) -> int:
+        return 1
+
+    def worker_memory(self) -> int:
+        return machine_memory()
 
     def scope(self) -> AbstractContextManager[None]:
         return nullcontext()

@@ -1,6 +1,7 @@
 """Fits the three encodings, to training rows alone."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,10 @@ from brood_spark.features.encoding import FOLDS, Encoder, Lookup, inner_fold
 from brood_spark.tables.schema import Schema
 
 NATIVE_LEVELS = 32  # trees overfit a categorical with more, so they get its out-of-fold weights instead
-PAPER_BINS, PAPER_LEAST_IV, PAPER_COLUMNS = 20, 0.1, 30
+FAR_FROM_ZERO = 100  # interquartile ranges
+PAPER_BINS = 20
+PAPER_LEAST_IV = 0.1
+PAPER_COLUMNS = 30
 
 
 def default_encoding(schema: Schema) -> str:
@@ -24,21 +28,33 @@ def fit_encoder(rows: Blocks[Rows], schema: Schema, kind: str, events: np.ndarra
     """`events` (classes,) flags the classes that the weights of evidence speak for."""
     if kind == "paper":
         return _paper(rows, schema, events)
-    sizes, lookups = [len(levels) + 2 for levels in schema.levels], []
-    for column, counts in enumerate(_counts(rows, lambda block: block.levels, sizes, events)):
-        name, total = schema.categorical[column], counts.sum(axis=0)
+    sizes = [len(levels) + 2 for levels in schema.levels]
+    lookups = []
+    for column, counts in enumerate(level_counts(rows, lambda block: block.levels, sizes, events)):
+        name = schema.categorical[column]
+        total = counts.sum(axis=0)
         seen = total.any(axis=1) & (np.arange(len(total)) != NULL_LEVEL)
         if kind == "native" and seen.sum() <= NATIVE_LEVELS:
             lookups.append(Lookup(name, "code", column, np.where(seen, np.cumsum(seen) - 1, np.nan)))
         else:
-            out_of_fold = np.stack([_shrunk_woe(total - own) for own in counts])
-            lookups.append(Lookup(f"{name}_woe", "woe", column, _shrunk_woe(total), out_of_fold))
+            out_of_fold = np.stack([shrunk_woe(total - fold) for fold in counts])
+            lookups.append(Lookup(f"{name}_woe", "woe", column, shrunk_woe(total), out_of_fold))
     if kind == "native":
         return Encoder(kind, np.ones(len(schema.numeric), bool), late=tuple(lookups))
     return Encoder(kind, np.ones(len(schema.names), bool), added=tuple(lookups))
 
 
-def _counts(
+def with_offsets(encoder: Encoder, drawn: np.ndarray) -> Encoder:
+    """Float32 has seven digits, so a number far from 0 for its spread is moved there. `drawn` (n, ·) is a sample."""
+    offset = np.zeros(encoder.numeric_count)
+    for column in range(len(offset)):
+        if len(values := np.unique(drawn[~np.isnan(drawn[:, column]), column])):
+            low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
+            offset[column] = middle if abs(middle) > FAR_FROM_ZERO * (high - low) else 0.0
+    return replace(encoder, offset=offset) if offset.any() else encoder
+
+
+def level_counts(
     rows: Blocks[Rows], codes: Callable[[Rows], np.ndarray], sizes: Sequence[int], events: np.ndarray
 ) -> list[np.ndarray]:
     """For each column of `codes`: (inner folds, its size, 2), the non-events and events."""
@@ -56,7 +72,7 @@ def _counts(
     return np.split(dense, ends[:-1], axis=1)
 
 
-def _shrunk_woe(counts: np.ndarray) -> np.ndarray:
+def shrunk_woe(counts: np.ndarray) -> np.ndarray:
     """With a prior at the overall odds, worth one row of the rarer class, so a rare level stays near 0."""
     totals = counts.sum(axis=0) + 1
     shares = np.log1p(counts / totals * min(totals.min(), totals.sum() / 10))
@@ -71,7 +87,9 @@ def paper_woe(counts: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def _paper(rows: Blocks[Rows], schema: Schema, events: np.ndarray) -> Encoder:
-    survey, p, c = Survey.of(rows, len(events), sampled=False), len(schema.numeric), len(schema.categorical)
+    survey = Survey.of(rows, len(events), sampled=False)
+    p = len(schema.numeric)
+    c = len(schema.categorical)
     fill = np.zeros(p)
     if len(present := np.flatnonzero(survey.overall.count)):
         fill[present] = survey.quantiles(rows, present, [0.5])[:, 0]
@@ -80,14 +98,14 @@ def _paper(rows: Blocks[Rows], schema: Schema, events: np.ndarray) -> Encoder:
         return list(np.where(np.isnan(block.x), fill, block.x).T)
 
     shares = np.linspace(0, 1, PAPER_BINS + 1).tolist()
-    edges = [np.unique(own) for own in quantiles(rows, filled, [survey.size] * p, shares)] if p else []
-    cuts = [own[1:-1] if len(own) > 2 else own[:1] for own in edges]
+    edges = [np.unique(found) for found in quantiles(rows, filled, [survey.size] * p, shares)] if p else []
+    cuts = [found[1:-1] if len(found) > 2 else found[:1] for found in edges]
 
     def codes(block: Rows) -> np.ndarray:
         return np.column_stack([*map(np.searchsorted, cuts, filled(block)), block.levels, np.isnan(block.x)])
 
     sizes = [PAPER_BINS] * p + [len(levels) + 2 for levels in schema.levels] + [2] * p
-    fitted = [paper_woe(counts.sum(axis=0)) for counts in _counts(rows, codes, sizes, events)]
+    fitted = [paper_woe(counts.sum(axis=0)) for counts in level_counts(rows, codes, sizes, events)]
     values = np.array([iv for _, iv in fitted])
     best = np.argsort(-values, kind="stable")[:PAPER_COLUMNS]
     kept = np.sort(best[values[best] > PAPER_LEAST_IV]).tolist()

@@ -1,60 +1,41 @@
 """The papers' other learners, on standardised features with medians for nulls."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.learners.examples import Examples
-from brood_spark.sampling.methods import Targets
+from brood_spark.learners.linear import logistic_regression
+from brood_spark.scoring.members import Learner
 
-Scorer = Callable[[np.ndarray], np.ndarray]
-
-
-def logistic(examples: Blocks[Examples], scaled: Scorer, d: int, targets: Targets, l2: float) -> Scorer:
-    """Minimises the weighted log loss + l2·‖β‖²/2 by Newton's method, one pass for each step."""
-    penalty = np.append(np.full(d, max(l2, 1e-8)), 0.0)
-
-    def design(matrix: np.ndarray) -> np.ndarray:
-        return np.column_stack([scaled(matrix), np.ones(len(matrix))])
-
-    def derivatives(beta: np.ndarray) -> list[np.ndarray]:
-        def own(block: Examples) -> list[np.ndarray]:
-            x, t = design(block.matrix), targets.targets(block.label, block.origin)
-            weights, margins = targets.weights(block.label, block.origin), x @ beta
-            p = special.expit(margins)
-            loss = weights @ (np.logaddexp(0, margins) - t * margins)
-            return [loss, x.T @ (weights * (p - t)), x.T * (weights * p * (1 - p)) @ x]
-
-        loss, gradient, hessian = examples.map(own).reduce(lambda a, b: list(map(np.add, a, b)))
-        return [loss + penalty @ beta**2 / 2, gradient + penalty * beta, hessian + np.diag(penalty + 1e-12)]
-
-    beta, step, least = np.zeros(d + 1), np.zeros(d + 1), np.inf
-    for _ in range(100):
-        loss, gradient, hessian = derivatives(beta - step)
-        if loss > least:
-            step /= 2
-            continue
-        beta, least, step = beta - step, float(loss), np.linalg.solve(hessian, gradient)
-        if step @ gradient < 1e-9 * (1 + least):
-            break
-    return lambda matrix: special.expit(design(matrix) @ beta)
+Transform = Callable[[np.ndarray], np.ndarray]
 
 
-def neighbours(examples: Blocks[Examples], scaled: Scorer, targets: Targets, k: int) -> Scorer:
+@dataclass(frozen=True)
+class _Function:
+    function: Transform
+
+    def margins(self, matrix: np.ndarray) -> np.ndarray:
+        return self.function(matrix) if len(matrix) else np.empty(0)
+
+
+def logistic(examples: Blocks[Examples], scaled: Transform, columns: int, l2: float) -> Learner:
+    beta = logistic_regression(examples, scaled, columns, l2)
+    return _Function(lambda matrix: scaled(matrix) @ beta[:-1] + beta[-1])
+
+
+def neighbours(examples: Blocks[Examples], scaled: Transform, k: int) -> Learner:
     """The weighted mean target of the k nearest rows. The model is its rows, so they must fit in one task."""
     from sklearn.neighbors import NearestNeighbors
 
-    known = Examples.joined(examples.collect())
-    known = known.take(np.argsort(known.order))
-    index = NearestNeighbors(n_neighbors=min(k, len(known.label))).fit(scaled(known.matrix))
-    t, weights = targets.targets(known.label, known.origin), targets.weights(known.label, known.origin) + 1e-300
+    known = Examples.joined(examples.collect()).in_order()
+    index = NearestNeighbors(n_neighbors=min(k, len(known.target))).fit(scaled(known.matrix))
 
-    def score(matrix: np.ndarray) -> np.ndarray:
-        if not len(matrix):
-            return np.empty(0)
+    def margins(matrix: np.ndarray) -> np.ndarray:
         near = index.kneighbors(scaled(matrix), return_distance=False)
-        return np.average(t[near], axis=1, weights=weights[near])
+        return special.logit(np.average(known.target[near], axis=1, weights=known.weight[near].astype(float) + 1e-300))
 
-    return score
+    return _Function(margins)

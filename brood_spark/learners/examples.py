@@ -1,32 +1,54 @@
 """Rows as a learner takes them."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from brood_spark.core.hashing import mix
 from brood_spark.core.rows import Rows
 from brood_spark.features.encoding import Encoder
+from brood_spark.sampling.methods import Targets
 
 VALIDATION = -1  # in place of an origin
 
 
 class Examples(NamedTuple):
-    matrix: np.ndarray  # (n, features), float32
-    label: np.ndarray  # 1 is positive
+    matrix: np.ndarray  # (n, columns), float32
+    target: np.ndarray  # float32: the label, or BROOD's soft target
+    weight: np.ndarray  # float32
     origin: np.ndarray
     order: np.ndarray  # a hash that sorts the rows the same way however they arrive
 
     @staticmethod
-    def of(rows: Rows, encoder: Encoder, training: bool) -> "Examples":
-        """Of encoded rows."""
-        origin = rows.origin if training else np.full_like(rows.origin, VALIDATION)
-        return Examples(encoder.matrix(rows, training), rows.label, origin, mix(rows.identity(), origin))
+    def for_training(rows: Rows, encoder: Encoder, targets: Targets, mean_weight: float) -> "Examples":
+        """Of encoded rows. Weights average 1, so that their unit does not change how strongly trees are damped."""
+        weight = targets.weights(rows.label, rows.origin) * rows.weights / mean_weight
+        target = targets.targets(rows.label, rows.origin)
+        order = mix(rows.identity(), rows.origin)
+        return Examples(
+            encoder.matrix(rows, training=True), target.astype("f4"), weight.astype("f4"), rows.origin, order
+        )
+
+    @staticmethod
+    def for_validation(rows: Rows, encoder: Encoder, mean_weight: float) -> "Examples":
+        rows = encoder.encode(rows)
+        origin = np.full_like(rows.origin, VALIDATION)
+        weight = (rows.weights / mean_weight).astype("f4")
+        return Examples(encoder.matrix(rows), rows.label.astype("f4"), weight, origin, mix(rows.identity(), origin))
+
+    @staticmethod
+    def none(columns: int) -> "Examples":
+        return Examples(
+            np.empty((0, columns), "f4"), np.empty(0, "f4"), np.empty(0, "f4"), np.empty(0, "i1"), np.empty(0, "i8")
+        )
 
     @staticmethod
     def joined(parts: Iterable["Examples"]) -> "Examples":
         return Examples(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
-    def take(self, which: Any) -> "Examples":
+    def take(self, which: np.ndarray) -> "Examples":
         return Examples(*(array[which] for array in self))
+
+    def in_order(self) -> "Examples":
+        return self.take(np.argsort(self.order))

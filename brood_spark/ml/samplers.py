@@ -9,11 +9,11 @@ from pyspark.ml.param.shared import HasFeaturesCol, HasInputCols, HasLabelCol
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from brood_spark import api
+from brood_spark.api import functions as api
 from brood_spark.core.settings.loading import FIELDS
 from brood_spark.errors import InputError, nearest
 from brood_spark.ml.vectors import reassembled, through_columns
-from brood_spark.tables.roles import require
+from brood_spark.tables.source import require
 
 S = TypeVar("S", bound=type["Sampler"])
 

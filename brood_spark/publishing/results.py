@@ -8,6 +8,7 @@ from brood_spark.engines.base import Engine
 from brood_spark.engines.files import Files, shown
 from brood_spark.errors import InputError
 from brood_spark.scoring.model import Model
+from brood_spark.scoring.storage import model_from
 
 PRODUCT = "brood-spark"
 SUCCESS = "_SUCCESS"
@@ -46,4 +47,4 @@ class Result:
             raise InputError(f"{shown(self.folder)} has no model/{name}. Name the --output of `train`.") from error
 
     def model(self) -> Model:
-        return Model.from_files(self.model_file)
+        return model_from(self.model_file)

@@ -1,20 +1,23 @@
 """The report's plots. Each draws on the axes that it is given."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from brood_spark.core.records import Json
 from brood_spark.core.rows import BROOD, OVERSAMPLED, REAL
 from brood_spark.report import MODEL_NAMES
-from brood_spark.sampling.picture import Picture
+
+if TYPE_CHECKING:
+    from brood_spark.sampling.picture import Picture
 
 COLOURS = ("#0b63c5", "#8a8f98")  # a model's, and its baseline's
 RARE_COLOURS = ("#d1342f", "#7a3fb0", "#1b8a5a", "#8c5a2b")
 
 
-def _short(text: Any) -> str:
+def _short(text: object) -> str:
     return str(text) if len(str(text)) <= 32 else f"{str(text)[:31]}…"
 
 
@@ -48,7 +51,9 @@ def calibration(axes: Axes, curves: Mapping[str, np.ndarray]) -> None:
         groups = np.minimum((np.cumsum(bins[:, 2]) - bins[:, 2] / 2) * 8 // max(bins[:, 2].sum(), 1e-300), 7).astype(
             int
         )
-        rows, found, expected = (np.bincount(groups, own) for own in (bins[:, :2].sum(axis=1), bins[:, 1], bins[:, 2]))
+        rows, found, expected = (
+            np.bincount(groups, sums) for sums in (bins[:, :2].sum(axis=1), bins[:, 1], bins[:, 2])
+        )
         points = np.array([expected, found])[:, rows > 0] / rows[rows > 0]
         axes.plot(*points, "o-", color=colour, label=name)
         top = max(top, points.max())
@@ -56,15 +61,24 @@ def calibration(axes: Axes, curves: Mapping[str, np.ndarray]) -> None:
     axes.set(xlabel="Mean probability", ylabel="Share of positives")
 
 
-def far_away(axes: Axes, far: Sequence[np.ndarray], share: float) -> None:
-    edges = np.linspace(0, max(2 * share, *(own.max() for own in far)), 40)
-    for name, colour, own in zip(MODEL_NAMES, COLOURS, far, strict=True):
-        axes.hist(own, edges.tolist(), color=colour, alpha=0.65, label=name)
-    axes.axvline(share, color="k", linestyle=":", linewidth=1, label="Positive share")
-    axes.set(xlabel="Probability", ylabel="Far-away rows")
+def pushed(axes: Axes, push: Json, floor: float | None) -> None:
+    """The probabilities against the left axis, and the novelty against the right."""
+    steps = range(len(push["ranges_beyond"]))
+    for name, colour, key in zip(MODEL_NAMES, COLOURS, ("probability", "baseline"), strict=True):
+        axes.plot(steps, push[key], "o-", color=colour, label=name, markersize=3)
+    if floor:
+        axes.axhline(floor, color="k", linestyle=":", linewidth=1, label="Floor")
+    axes.set_xticks(steps, [f"{step:+g}" if step else "as is" for step in push["ranges_beyond"]])
+    axes.set(xlabel=f"{_short(push['feature'])}: ranges past its training values", ylabel="Mean probability")
+    axes.set_ylim(bottom=0)
+    if push["novelty"]:
+        right = axes.twinx()
+        right.plot(steps, push["novelty"], "--", color=RARE_COLOURS[0], linewidth=1.2)
+        right.set_ylabel("Median novelty (dashed)", color=RARE_COLOURS[0])
+        right.set_ylim(bottom=0)
 
 
-def rows_in_plane(axes: Axes, picture: Picture, classes: Sequence[Any]) -> None:
+def rows_in_plane(axes: Axes, picture: "Picture", classes: Sequence[object]) -> None:
     real = picture.origin == REAL
     labels, sizes = np.unique(picture.label[real], return_counts=True)
     for place, label in enumerate(labels[np.argsort(-sizes, kind="stable")]):
@@ -78,7 +92,7 @@ def rows_in_plane(axes: Axes, picture: Picture, classes: Sequence[Any]) -> None:
             axes.scatter(x, y, s=9, color=colour, marker="+", linewidths=0.6, label=name, zorder=layer)
 
 
-def projection(axes: Axes, picture: Picture, classes: Sequence[Any]) -> None:
+def projection(axes: Axes, picture: "Picture", classes: Sequence[object]) -> None:
     rows_in_plane(axes, picture, classes)
     low, high = np.quantile(picture.points, [0.005, 0.995], axis=0)  # a far outlier would squash the rest
     margin = 0.15 * (high - low) + 0.05
@@ -86,10 +100,11 @@ def projection(axes: Axes, picture: Picture, classes: Sequence[Any]) -> None:
     axes.set(xlim=(low[0] - margin[0], high[0] + margin[0]), ylim=(low[1] - margin[1], high[1] + margin[1]))
 
 
-def critical_difference(axes: Axes, ranks: dict[str, Any]) -> None:
+def critical_difference(axes: Axes, ranks: Json) -> None:
     """A bar joins methods whose mean ranks differ by less than the critical difference."""
     names = sorted(ranks["mean_ranks"], key=ranks["mean_ranks"].get)
-    means, count = np.array([ranks["mean_ranks"][name] for name in names]), len(names)
+    means = np.array([ranks["mean_ranks"][name] for name in names])
+    count = len(names)
     axes.plot(means, range(count), "o", color=COLOURS[0])
     axes.hlines(range(count), 1, means, "#d5d9de", linewidth=1)
     ends = np.searchsorted(means, means + ranks["critical_difference"], side="right") - 1

@@ -1,117 +1,100 @@
-"""A trained model: how it scores rows, and how it is stored (docs/outputs.md has the format)."""
+"""A trained model, and how it scores arrays."""
 
-import json
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
+from scipy import special
 
-from brood_spark.core.rows import UNSEEN_LEVEL, Rows
+from brood_spark.core.rows import UNSEEN_LEVEL
+from brood_spark.core.settings.definitions import Cost
+from brood_spark.core.settings.fields import Label
 from brood_spark.errors import InputError
-from brood_spark.features.encoding import Encoder, Lookup
-from brood_spark.learners.boosting import Trees
-from brood_spark.selection.trials import Ensemble, Member
-from brood_spark.tables.schema import Schema
+from brood_spark.scoring.drift import Observed, Reference, binned, gap_counts
+from brood_spark.scoring.members import Ensemble
+from brood_spark.scoring.prudence import Assessment, Prudence
+from brood_spark.tables.schema import Features, Schema
 
-FORMAT_VERSION = 1
+SUREST = 1 - 1e-15
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the model predicts."""
+
+    column: str
+    type: str  # as Spark's SQL names it
+    negative: Label
+    positive: Label
+    others: Sequence[Label] = ()  # the classes behind the negative, for one against the rest
+
+
+class Scores(NamedTuple):
+    margins: np.ndarray  # the members' own log-odds
+    probability: np.ndarray
+    filled: Features  # what the members were given
+    assessment: Assessment | None  # None without a guard
+
+
+def scores_of(features: Features, margins_of: Callable[[Features], np.ndarray], prudence: Prudence | None) -> Scores:
+    if prudence is None:
+        margins = margins_of(features)
+        return Scores(margins, special.expit(margins), features, None)
+    assessment = prudence.assess(features)
+    margins = margins_of(assessment.filled)
+    return Scores(margins, prudence.probability(margins, assessment), assessment.filled, assessment)
+
+
+def flagged(probability: np.ndarray, threshold: float, costs: np.ndarray | None) -> np.ndarray:
+    """`costs` (n, 2), of a miss and of an alert, decide where there are any."""
+    return probability >= threshold if costs is None else probability * costs[:, 0] > costs[:, 1]
 
 
 @dataclass(frozen=True)
 class Model:
     schema: Schema
     ensemble: Ensemble
-    label: str
-    label_type: str  # as Spark names it
-    classes: tuple[Any, ...]  # the negative, then the positive
+    outcome: Outcome
     threshold: float
     ranges: np.ndarray  # (2, p): the lowest and highest training values
+    prudence: Prudence | None = None
+    reference: Reference | None = None  # format 1 has none
+    cost: Cost = Cost()  # noqa: RUF009 - it is frozen
+    group: str | None = None  # the columns that `train` was given, which `evaluate` uses too
+    weight: str | None = None
+    prefix: str = ""
+    accept_drift: bool = False
 
-    def score(self, table: pa.Table) -> dict[str, np.ndarray]:
-        """Of the features, in the schema's order. `outside` flags a value that training did not span."""
-        rows = self.schema.rows(table)
-        probability = self.ensemble(rows)
-        return {"probability": probability, "flagged": probability >= self.threshold, "outside": self.outside(rows)}
+    def priced(self, cost: Cost) -> "Model":
+        """With other costs, if any are given."""
+        return self if cost.miss is None else replace(self, cost=cost)
 
-    def outside(self, rows: Rows) -> np.ndarray:
-        beyond = (rows.x < self.ranges[0]) | (rows.x > self.ranges[1])
-        return beyond.any(axis=1) | (rows.levels == UNSEEN_LEVEL).any(axis=1)
+    def score(self, features: Features) -> Scores:
+        return scores_of(features, self.ensemble.margins, self.prudence)
 
-    def files(self) -> dict[str, bytes]:
-        """By their paths within an output folder."""
-        trees = {f"trees-{i}.ubj": member.scorer.raw for i, member in enumerate(self.ensemble.members)}
-        description = {
-            "format_version": FORMAT_VERSION,
-            "label": self.label,
-            "label_type": self.label_type,
-            "negative": self.classes[0],
-            "positive": self.classes[1],
-            "threshold": self.threshold,
-            "numeric": self.schema.numeric,
-            "categorical": self.schema.categorical,
-            "levels": self.schema.levels,
-            "ranges": _listed(self.ranges),
-            "members": [
-                {"trees": name, "shift": member.scorer.shift, **_described(member.encoder)}
-                for name, member in zip(trees, self.ensemble.members, strict=True)
-            ],
-        }
-        files = {**trees, "model.json": json.dumps(description, indent=1).encode()}
-        return {f"model/{name}": data for name, data in files.items()}
+    def contributions(self, scores: Scores) -> np.ndarray:
+        """(n, p + c + 2): each feature's, the base value and the guard's. They add up to the logit of `probability`."""
+        self.require_log_odds()
+        moved = scores.probability != special.expit(scores.margins)
+        guard = np.where(moved, special.logit(scores.probability.clip(1 - SUREST, SUREST)) - scores.margins, 0.0)
+        return np.column_stack([self.ensemble.contributions(scores.filled), guard])
 
-    @staticmethod
-    def from_files(read: Callable[[str], bytes]) -> "Model":
-        try:
-            stored = json.loads(read("model.json"))
-            if (version := stored["format_version"]) > FORMAT_VERSION:
-                raise InputError(
-                    f"The model has format_version {version}, and this release reads up to {FORMAT_VERSION}. "
-                    "Upgrade brood-spark."
-                )
-            members = tuple(Member(_encoder(own), Trees(read(own["trees"]), own["shift"])) for own in stored["members"])
-            for member in members:
-                member.scorer.booster.num_features()  # damaged trees fail here, not in a task
-            return Model(
-                Schema(stored["numeric"], stored["categorical"], stored["levels"]),
-                Ensemble(members),
-                stored["label"],
-                stored["label_type"],
-                (stored["negative"], stored["positive"]),
-                stored["threshold"],
-                np.array(stored["ranges"], float).reshape(2, -1),
-            )
-        except InputError:
-            raise
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f"The model's files are damaged ({str(error)[:80]}). Restore them, or train again."
-            ) from error
+    def require_log_odds(self) -> None:
+        if not self.ensemble.in_log_odds:
+            raise InputError("This model has format 1, whose scores cannot be explained exactly. Train it again.")
 
-
-def _listed(values: np.ndarray) -> list[Any]:
-    """JSON has null, and no NaN."""
-    return np.where(np.isfinite(values), values, np.array(None)).tolist()
-
-
-def _described(encoder: Encoder) -> dict[str, Any]:
-    def lookups(own: tuple[Lookup, ...]) -> list[dict[str, Any]]:
-        return [{"name": x.name, "kind": x.kind, "column": x.column, "values": _listed(x.values)} for x in own]
-
-    return {
-        "encoding": encoder.kind,
-        "fill": None if encoder.fill is None else encoder.fill.tolist(),
-        "added": lookups(encoder.added),
-        "active": encoder.active.tolist(),
-        "late": lookups(encoder.late),
-    }
-
-
-def _encoder(stored: dict[str, Any]) -> Encoder:
-    def lookups(own: list[dict[str, Any]]) -> tuple[Lookup, ...]:
-        return tuple(Lookup(x["name"], x["kind"], x["column"], np.array(x["values"], float)) for x in own)
-
-    fill = None if stored["fill"] is None else np.array(stored["fill"], float)
-    return Encoder(
-        stored["encoding"], np.array(stored["active"], bool), lookups(stored["added"]), lookups(stored["late"]), fill
-    )
+    def observe(self, features: Features, scores: Scores, alerts: np.ndarray) -> Observed:
+        beyond = (features.x < self.ranges[0]) | (features.x > self.ranges[1])
+        outside = beyond.any(axis=1) | (features.levels == UNSEEN_LEVEL).any(axis=1)
+        reference = self.reference
+        return Observed(
+            rows=len(alerts),
+            flagged=int(alerts.sum()),
+            outside=int(outside.sum()),
+            novel=int(scores.assessment.novel.sum()) if scores.assessment else 0,
+            probability=float(scores.probability.sum()),
+            gaps=gap_counts(features),
+            counts=reference.bins.counts(features) if reference else np.empty(0),
+            score_counts=binned(scores.probability, reference.score_edges) if reference else np.empty(0),
+        )

@@ -1,39 +1,90 @@
 """What `compare` concludes from its scores."""
 
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 
 import pandas as pd
 
+from brood_spark.core.records import FLAT
 from brood_spark.core.settings.definitions import Compare
-from brood_spark.selection.ranks import rank_methods
-from brood_spark.selection.verdict import paired_t
+from brood_spark.selection.metrics import Metrics
+from brood_spark.selection.ranks import Ranks, rank_methods
+from brood_spark.selection.verdict import Verdict, paired_t
 
 METRICS = ["roc_auc", "ap", "dcg", "precision_at_k", "log_loss", "brier", "f1", "mcc"]
 
 
-def standings(scores: list[dict[str, Any]], settings: Compare) -> dict[str, Any]:
-    """Each method against `none` under the same learner; a verdict on the one that validation rows favour."""
-    table, metric = pd.DataFrame(scores), settings.rank_by
-    table["merit"] = [own["valid"].get(settings.tune_by, own[metric]) for own in scores]
-    several, overlap = table["input"].nunique() > 1, float((table["test_rows"] / table["train_rows"]).mean())
-    summary, ranks = [], {}
-    for learner, own in table.groupby("learner", sort=False):
-        units = own.pivot_table(metric, "input" if several else "fold", "method", sort=False)
-        for method, rows in own.groupby("method", sort=False):
+@dataclass(frozen=True)
+class Score:
+    """Of one method with one learner, on one fold of one table."""
+
+    input: str
+    method: str
+    learner: str
+    fold: int
+    train_rows: int
+    test_rows: int
+    valid: Metrics | None
+    test: Metrics = field(metadata=FLAT)
+    choices: Mapping[str, object] = field(default_factory=dict)
+    rows: Mapping[str, int] = field(default_factory=dict)  # artificial ones, by origin
+
+
+@dataclass(frozen=True)
+class Standing:
+    learner: str
+    method: str
+    means: Mapping[str, float] = field(metadata=FLAT)
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Winner:
+    verdict: Verdict = field(metadata=FLAT)
+    method: str
+    learner: str
+
+
+@dataclass(frozen=True)
+class Standings:
+    verdict: Winner
+    summary: list[Standing]
+    ranks: dict[str, Ranks]  # by learner, over several tables
+
+
+def standings(scores: Sequence[Score], settings: Compare) -> Standings:
+    """Each method against `none` under the same learner.
+
+    The winner is picked with the test rows in view, since one fold's validation rows are another's test rows.
+    So every interval allows for the number of rivals.
+    """
+    metric = settings.rank_by
+    table = pd.DataFrame([vars(score) | asdict(score.test) for score in scores])
+    table["merit"] = [
+        getattr(score.valid, settings.tune_by) if score.valid else getattr(score.test, metric) for score in scores
+    ]
+    several = table["input"].nunique() > 1
+    overlap = 0.0 if several else float((table["test_rows"] / table["train_rows"]).mean())
+    rivals = max(table["method"].nunique() - 1, 1)
+    summary = []
+    merits = {}
+    ranks = {}
+    for learner, learners_scores in table.groupby("learner", sort=False):
+        units = learners_scores.pivot_table(metric, "input" if several else "fold", "method", sort=False)
+        for method, rows in learners_scores.groupby("method", sort=False):
             gains = (units[method] - units["none"]).to_numpy()
-            verdict = paired_t(metric, gains, 0 if several else overlap, "tables" if several else "folds")
             means = rows.groupby("input")[[*METRICS, "merit"]].mean().mean().to_dict()
-            summary.append({"learner": learner, "method": method, **means, "verdict": asdict(verdict)})
+            merits[learner, method] = means.pop("merit")
+            summary.append(
+                Standing(
+                    learner, method, means, paired_t(metric, gains, overlap, "tables" if several else "folds", rivals)
+                )
+            )
         if several and units.shape[1] > 1:
             ranks[learner] = rank_methods(list(units.columns), units.to_numpy())
     learner = "xgboost" if "xgboost" in settings.learners else settings.learners[0]
     best = max(
-        (own for own in summary if own["learner"] == learner), key=lambda own: (own["method"] != "none", own["merit"])
+        (standing for standing in summary if standing.learner == learner),
+        key=lambda standing: (standing.method != "none", merits[learner, standing.method]),
     )
-    verdict = best["verdict"] | {"method": best["method"], "learner": learner}
-    return {
-        "verdict": verdict,
-        "summary": [{k: v for k, v in own.items() if k != "merit"} for own in summary],
-        "ranks": ranks,
-    }
+    return Standings(Winner(best.verdict, best.method, learner), summary, ranks)

@@ -1,187 +1,151 @@
 """Runs trials: as parallel tasks where the table fits in one, otherwise each across the workers."""
 
-import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
+from scipy import special
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.progress import log, time_left
 from brood_spark.core.rows import Rows
-from brood_spark.core.settings import Settings, split_method
+from brood_spark.core.settings import Settings
 from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
 from brood_spark.features.dataset import Dataset
-from brood_spark.features.encoding import Encoder
-from brood_spark.learners import classic
-from brood_spark.learners.boosting import ROWS_PER_WORKER, Booster
-from brood_spark.learners.examples import Examples
-from brood_spark.sampling.methods import Resampled, Targets, resample
+from brood_spark.learners.capacity import Capacity
+from brood_spark.learners.fitting import Fitted, Prepared, Recipe, fit_member
+from brood_spark.sampling.methods import Resampled
 from brood_spark.sampling.picture import Picture, picture_of
-from brood_spark.sampling.table import Table
-from brood_spark.selection.metrics import Measured, Scored, measure
-from brood_spark.selection.splits import TEST, TRAIN, VALID, Fold
+from brood_spark.scoring.members import Ensemble
+from brood_spark.selection.metrics import Scored
+from brood_spark.selection.splits import TRAIN, VALID, Fold
+from brood_spark.tables.schema import Features
+
+T = TypeVar("T")
+Margins = Callable[[Rows], np.ndarray]
+
+OUT_OF_TIME = "train.time_limit had passed."
 
 
 @dataclass(frozen=True)
 class Trial:
-    name: str  # trials of one name and fold compete
-    settings: Settings
-    fold: int = 0
-    learner: str = "xgboost"
-    choices: dict[str, Any] = field(default_factory=dict)  # what sets it apart, for the report
-
-    @property
-    def encoding(self) -> str | None:
-        """Only trees can use native categoricals."""
-        chosen = self.settings.features.encoding
-        return chosen if self.learner == "xgboost" or chosen == "paper" else "woe"
-
-    def sampling(self) -> tuple[int, str, str]:
-        """Equal for trials that can share their artificial rows: targets do not move a sample."""
-        own, (first, then_brood) = self.settings, split_method(self.settings.method)
-        brood = replace(own.brood, c_ood_0=1, c_ood_1=1, beta_t=1)
-        return self.fold, str(self.encoding), repr((first, first and own.oversample, then_brood and brood, own.seed))
-
-
-@dataclass(frozen=True)
-class Member:
-    encoder: Encoder
-    scorer: Any  # matrix → probabilities
-
-    def __call__(self, rows: Rows) -> np.ndarray:
-        return self.scorer(self.encoder.matrix(self.encoder.encode(rows)))
-
-
-@dataclass(frozen=True)
-class Ensemble:
-    members: tuple[Member, ...]
-
-    @staticmethod
-    def of(outcomes: list["Outcome"]) -> "Ensemble":
-        return Ensemble(tuple(outcome.member for outcome in outcomes if outcome.member))
-
-    def __call__(self, rows: Rows) -> np.ndarray:
-        return sum((member(rows) for member in self.members), np.zeros(len(rows))) / len(self.members)
+    name: str
+    recipe: Recipe
+    choices: Mapping[str, object] = field(default_factory=dict)  # what sets it apart, for the report
+    fold: Fold | None = None  # None trains on all rows, and has no validation rows
+    deadline: float | None = None  # by `time.time`; it does not start after this
+    pictured: bool = False
 
 
 @dataclass(frozen=True)
 class Outcome:
     trial: Trial
     refusal: str | None = None  # why it could not run
-    member: Member | None = None
-    valid: dict[str, float] = field(default_factory=dict)
-    test: Measured | None = None
+    fitted: Fitted | None = None
     resampled: Resampled | None = None  # without its rows
     picture: Picture | None = None
 
+    def fit(self) -> Fitted:
+        """Of a trial that had to run."""
+        if self.fitted is None:
+            raise InputError(str(self.refusal))
+        return self.fitted
 
-def scored(rows: Blocks[Rows], model: Any) -> Blocks[Scored]:
-    return rows.map(lambda block: Scored(block.label == 1, model(block)))
+    @property
+    def ensemble(self) -> Ensemble:
+        return Ensemble((self.fit().member,))
+
+
+def margins_of(ensemble: Ensemble) -> Margins:
+    return lambda rows: ensemble.margins(Features(rows.x, rows.levels))
+
+
+def scored_rows(rows: Rows, probability: np.ndarray) -> Scored:
+    return Scored(rows.label == 1, probability, rows.weight, rows.costs)
+
+
+def scored(rows: Blocks[Rows], margins: Margins) -> Blocks[Scored]:
+    return rows.map(lambda block: scored_rows(block, special.expit(margins(block))))
 
 
 def fits_a_task(data: Dataset, settings: Settings) -> bool:
-    return data.size * len(data.schema.names) <= settings.engine.task_values
+    return data.size * len(data.schema.names) <= settings.engine.task_values and (settings.engine.workers or 1) == 1
 
 
-def workers_for(rows: int, slots: int, settings: Settings) -> int:
-    return settings.engine.workers or max(1, min(slots, rows // ROWS_PER_WORKER))
+@dataclass(frozen=True)
+class Runner:
+    data: Dataset
+    settings: Settings
+    capacity: Capacity
+
+    def outcomes(self, trials: Sequence[Trial]) -> list[Outcome]:
+        return self.concluded(trials, lambda data, outcomes: outcomes)
+
+    def concluded(self, trials: Sequence[Trial], conclude: Callable[[Dataset, list[Outcome]], list[T]]) -> list[T]:
+        """A conclusion for each trial. `conclude` gets those that shared their rows, where they ran."""
+        groups: dict[tuple[int, str], list[int]] = {}
+        for number, trial in enumerate(trials):
+            groups.setdefault((id(trial.fold), trial.recipe.sampling), []).append(number)
+        work = [(numbers, [trials[number] for number in numbers]) for numbers in groups.values()]
+        if fits_a_task(self.data, self.settings):
+            found = self._in_tasks(work, conclude)
+        elif any(trial.recipe.learner == "knn" for trial in trials):
+            raise InputError("The knn learner needs a table within engine.task_values, and engine.workers unset.")
+        else:
+            found = self._in_turn(work, conclude)
+        return [conclusion for _, conclusion in sorted(found, key=lambda pair: pair[0])]
+
+    def _in_tasks(
+        self, work: list[tuple[list[int], list[Trial]]], conclude: Callable[[Dataset, list[Outcome]], list[T]]
+    ) -> Iterable[tuple[int, T]]:
+        bare = replace(self.data, rows=Local([]))
+        slots = self.data.rows.slots
+        tasks = len(work) if slots == 1 else min(len(work), 4 * slots)
+        capacity = Capacity(threads=self.capacity.threads if tasks == 1 else None)
+
+        def run(task: int, blocks: Iterator[Rows]) -> Iterator[tuple[int, T]]:
+            data = replace(bare, rows=Local(blocks))
+            for numbers, trials in work[task::tasks]:
+                yield from zip(numbers, conclude(data, _share_rows(data, trials, capacity)), strict=True)
+
+        copies = self.data.rows.flat_map(lambda rows: ((task, 0, rows) for task in range(tasks)))
+        return copies.shuffle(tasks, run).collect()
+
+    def _in_turn(
+        self, work: list[tuple[list[int], list[Trial]]], conclude: Callable[[Dataset, list[Outcome]], list[T]]
+    ) -> Iterator[tuple[int, T]]:
+        started = time.monotonic()
+        for done, (numbers, trials) in enumerate(work, 1):
+            with self.data.rows.scope():
+                yield from zip(numbers, conclude(self.data, _share_rows(self.data, trials, self.capacity)), strict=True)
+            if done < len(work):
+                log.info("Model %d of %d done, %s", done, len(work), time_left(started, done, len(work)))
 
 
-def run_trials(
-    data: Dataset, folds: list[Fold], trials: list[Trial], settings: Settings, contest: bool
-) -> list[Outcome]:
-    """In a `contest` the models stay behind, and only the best of each name and sampling is tested."""
-    numbered = sorted(enumerate(trials), key=lambda item: item[1].sampling())
-    groups = [list(group) for _, group in itertools.groupby(numbered, lambda item: item[1].sampling())]
-    many = len(trials) > 2 or workers_for(data.size, data.rows.slots, settings) == 1
-    in_tasks = fits_a_task(data, settings) and many and (settings.engine.workers or 1) == 1
-    if not in_tasks and any(trial.learner == "knn" for trial in trials):
-        raise InputError("The knn learner needs a table within engine.task_values, and engine.workers unset.")
-    if in_tasks:
-        log.info("Running %d trials as parallel tasks", len(trials))
-        tasks, bare = min(len(groups), 8 * data.rows.slots), replace(data, rows=Local([]))
-
-        def work(task: int, blocks: Iterator[Rows]) -> Iterator[tuple[int, Outcome]]:
-            own = groups[len(groups) * task // tasks : len(groups) * (task + 1) // tasks]
-            return _run(replace(bare, rows=Local([Rows.concat(blocks)])), folds, own, contest)
-
-        results = (
-            data.rows.flat_map(lambda rows: ((task, 0, rows) for task in range(tasks))).shuffle(tasks, work).collect()
-        )
-    else:
-        results, started = [], time.monotonic()
-        for result in _run(data, folds, groups, contest):
-            results.append(result)
-            log.info(
-                "Trial %d of %d done, %s", len(results), len(trials), time_left(started, len(results), len(trials))
-            )
-    return [outcome for _, outcome in sorted(results, key=lambda result: result[0])]
+def _is_late(trial: Trial) -> bool:
+    return trial.deadline is not None and time.time() > trial.deadline
 
 
-def _run(data: Dataset, folds: list[Fold], groups: list[list[tuple[int, Trial]]], contest: bool) -> Iterator[Any]:
-    prepared: dict[Any, tuple[Encoder, Table]] = {}
-    for group in groups:
-        numbers, trials = zip(*group, strict=True)
-        fold, preparation = folds[trials[0].fold], trials[0].sampling()[:2]
-        with data.rows.scope():
-            try:
-                if preparation not in prepared:
-                    prepared = {preparation: data.prepared(fold.only(data.rows, TRAIN), trials[0].encoding)}
-                encoder, table = prepared[preparation]
-                resampled = resample(table, trials[0].settings)
-            except InputError as error:
-                outcomes = [Outcome(trial, str(error)) for trial in trials]
-            else:
-                outcomes = _share_samples(data, fold, encoder, table, resampled, list(trials), contest)
-        yield from zip(numbers, outcomes, strict=True)
+def _share_rows(data: Dataset, trials: list[Trial], capacity: Capacity) -> list[Outcome]:
+    """Trials of one fold and one sampling."""
+    first = trials[0]
+    if all(map(_is_late, trials)):
+        return [Outcome(trial, OUT_OF_TIME) for trial in trials]
+    valid = first.fold.only(data.rows, VALID) if first.fold else None
+    try:
+        prepared = Prepared.of(data, first.fold.only(data.rows, TRAIN) if first.fold else data.rows, first.recipe)
+        resampled = prepared.resampled(first.recipe.settings)
+    except InputError as error:
+        return [Outcome(trial, str(error)) for trial in trials]
 
+    def outcome(trial: Trial) -> Outcome:
+        if _is_late(trial):
+            return Outcome(trial, OUT_OF_TIME)
+        fitted = fit_member(trial.recipe, prepared, resampled, valid, capacity, trial.deadline)
+        picture = picture_of(prepared.table, resampled.rows) if trial.pictured else None
+        return Outcome(replace(trial, fold=None), None, fitted, resampled.summary(), picture)
 
-def _share_samples(
-    data: Dataset, fold: Fold, encoder: Encoder, table: Table, resampled: Resampled, trials: list[Trial], contest: bool
-) -> list[Outcome]:
-    resampled, valid = replace(resampled, rows=resampled.rows and resampled.rows.keep()), fold.only(data.rows, VALID)
-    picture = None if contest else picture_of(table, resampled.rows)
-    outcomes, best = list[Outcome](), dict[str, tuple[float, int, Member, float]]()
-    for trial in trials:
-        own = trial.settings
-        member = fit_member(trial, encoder, table, resampled, valid)
-        validation = Measured({}, 0.5, np.empty(0))
-        if own.compare.validation or not contest:
-            with valid.scope():
-                validation = measure(scored(valid, member).keep(), alert_budget=own.train.alert_budget)
-        merit = validation.metrics.get(own.compare.tune_by, 0.0)
-        if trial.name not in best or merit > best[trial.name][0]:
-            best[trial.name] = (merit, len(outcomes), member, validation.threshold)
-        kept = None if contest else member
-        outcomes.append(Outcome(trial, None, kept, validation.metrics, None, replace(resampled, rows=None), picture))
-    for _, place, member, threshold in best.values() if contest else ():
-        budget = trials[place].settings.train.alert_budget
-        test = measure(scored(fold.only(data.rows, TEST), member).keep(), threshold, budget)
-        outcomes[place] = replace(outcomes[place], test=test)
-    return outcomes
-
-
-def fit_member(
-    trial: Trial, encoder: Encoder, table: Table, resampled: Resampled, valid: Blocks[Rows], positive: int = 1
-) -> Member:
-    """With validation rows, the positive class must be class 1."""
-    own, counts = trial.settings, table.survey.counts
-    rows = table.rows.union(resampled.rows) if resampled.rows else table.rows
-    training = rows.map(lambda block: Examples.of(block, encoder, training=True))
-    targets = Targets.of(counts, positive, resampled.class_weights, own.brood)
-    if trial.learner == "xgboost":
-        checking = valid.map(lambda block: Examples.of(encoder.encode(block), encoder, training=False))
-        growth = resampled.class_weights * (1 + resampled.oversampled / counts)
-        params, inflation = {"seed": own.seed} | own.xgboost, growth[1] / growth[0]
-        booster = Booster(params, encoder.matrix_types(), targets, inflation, own.train.calibrate)
-        size, workers = counts.sum() + sum(resampled.counts.values()), workers_for(counts.sum(), rows.slots, own)
-        return Member(encoder, booster.fit(training.union(checking), int(size), int(workers)))
-    space, places = table.space, np.cumsum(encoder.active) - 1
-    scaled = replace(space, columns=places[space.columns], fill=space.fill[encoder.active]).standardise
-    if trial.learner == "knn":
-        return Member(encoder, classic.neighbours(training, scaled, targets, own.compare.neighbours))
-    return Member(encoder, classic.logistic(training, scaled, max(space.d, 1), targets, own.compare.l2))
+    return list(map(outcome, trials))

@@ -4,25 +4,47 @@ import dataclasses
 from typing import Any
 
 import numpy as np
+from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from brood_spark.core.settings import Oversample, validated
-from brood_spark.engines.local import Local
+from brood_spark.core.settings import Oversample, changed
 from brood_spark.errors import InputError
-from brood_spark.learners.boosting import check_parameters, parameters
-from brood_spark.sampling.methods import resample
-from brood_spark.selection.trials import Trial, fit_member
+from brood_spark.learners.constraints import Constraints
+from brood_spark.learners.fitting import Prepared, Recipe, fit_member
+from brood_spark.learners.parameters import Parameters, check_parameters, parameters
+from brood_spark.scoring.members import Ensemble
+from brood_spark.selection.trials import margins_of
 from brood_spark.sklearn.brood import BroodEstimator, keywords
 from brood_spark.sklearn.inputs import checked
+from brood_spark.tables.schema import Schema
 
 
 @keywords
 class BROODClassifier(ClassifierMixin, BroodEstimator):
     """XGBoost, trained on the real rows and toward BROOD's soft targets.
 
-    An `oversampler`, such as "rose", runs first at `ratio`; without validation rows, the probabilities
-    that it raises are not corrected. `xgboost` holds further XGBoost parameters.
+    Parameters
+    ----------
+    oversampler : str, optional
+        A method that runs first, such as "rose". Without validation rows, the probabilities that it raises are
+        not corrected.
+    ratio : float
+        That method's `oversample.ratio`.
+    encoding : {"native", "woe", "paper"}, optional
+    n_estimators, learning_rate, max_depth
+        As in XGBoost.
+    xgboost : dict, optional
+        Further XGBoost parameters. Constraints name the columns of X, or go by its features' order.
+    **brood
+        As for `BROOD`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(300, weights=[0.9], random_state=0)
+    >>> BROODClassifier(c_ood_1=5, n_estimators=10).fit(X, y).predict_proba(X).shape
+    (300, 2)
     """
 
     oversampler: str | None = None
@@ -31,7 +53,7 @@ class BROODClassifier(ClassifierMixin, BroodEstimator):
     n_estimators: int = 100
     learning_rate: float = 0.1
     max_depth: int = 6
-    xgboost: dict[str, Any] | None = None
+    xgboost: Parameters | None = None
 
     def fit(self, X: Any, y: Any) -> "BROODClassifier":
         X, self.inputs_, data, settings = self._prepare(X, y)
@@ -44,19 +66,28 @@ class BROODClassifier(ClassifierMixin, BroodEstimator):
         }
         check_parameters(params := parameters(trees, self.xgboost or {}))
         method = f"{self.oversampler}+brood" if self.oversampler else "brood"
-        own = validated({"method": method, "oversample.ratio": self.ratio, "features.encoding": self.encoding})
-        settings = dataclasses.replace(settings, method=method, oversample=own.oversample, xgboost=params)
-        encoder, table = data.prepared(data.rows, own.features.encoding)
+        chosen = {"method": method, "oversample.ratio": self.ratio, "features.encoding": self.encoding}
+        settings = dataclasses.replace(changed(settings, chosen), xgboost=params)
+        # The schema names a column by its place in X.
+        names = {place: str(X.columns[int(place)]) if hasattr(X, "columns") else place for place in data.schema.names}
+        named = Schema(
+            [names[place] for place in data.schema.numeric], [names[place] for place in data.schema.categorical]
+        )
+        recipe = Recipe(
+            settings, constraints=Constraints.of(settings, named, [names[place] for place in sorted(names, key=int)])
+        )
+        prepared = Prepared.of(data, data.rows, recipe)
         self.positive_ = int(data.positive or 0)
-        self.member_ = fit_member(
-            Trial(method, settings), encoder, table, resample(table, settings), Local([]), self.positive_
+        self.ensemble_ = Ensemble(
+            (fit_member(recipe, prepared, prepared.resampled(settings), positive=self.positive_).member,)
         )
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = checked(self, X, reset=False)
-        positive = np.concatenate(self.inputs_.rows(X, np.zeros(len(X), int)).map(self.member_).collect())
+        rows = self.inputs_.rows(X, np.zeros(X.shape[0], int))
+        positive = special.expit(np.concatenate(rows.map(margins_of(self.ensemble_)).collect()))
         return np.column_stack([1 - positive, positive] if self.positive_ else [positive, 1 - positive])
 
     def predict(self, X: Any) -> np.ndarray:

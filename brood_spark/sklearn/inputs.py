@@ -26,7 +26,9 @@ from brood_spark.sampling.batches import Values
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.compressed import Compressed
 from brood_spark.sklearn.containers import Given, Matrix, as_matrix, is_polars, is_sparse
-from brood_spark.tables.schema import EXACT_INTEGERS, Schema, finite, level_text
+from brood_spark.tables.levels import level_text
+from brood_spark.tables.schema import Schema, finite
+from brood_spark.tables.types import EXACT_INTEGERS
 
 Restorer = Callable[[Values | Rows], Matrix]
 

@@ -1,26 +1,21 @@
-"""Counts what kinds of cell each column of text holds. Arrow matches them several times faster than Spark SQL."""
+"""What kinds of cell a column of text holds, and how those that are numbers are read."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
-from pyspark.sql.functions import expr
 
-from brood_spark.core.settings import Csv
+from brood_spark.tables.levels import MISSING_WORDS
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "?")
 _POWER = r"(e[+-]?\d+)?"
 _SPACE = r"[\t\p{Zs}]"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 KINDS = {  # a lower-case cell is of the first kind that it matches, in RE2's syntax
+    "code": r"0\d+|\+\d{8,}",
     "whole": r"[+-]?(0|[1-9]\d{0,14})",
     "dot_or_thousands": r"[+-]?[1-9]\d{0,2}\.\d{3}",
     "dot": rf"[+-]?(\d+\.\d*|\.\d+){_POWER}",
     "long": r"[+-]?[1-9]\d+",
-    "code": r"0\d+",
     "comma_or_thousands": r"[+-]?[1-9]\d{0,2},\d{3}",
     "comma": rf"[+-]?\d*,\d+{_POWER}",
     "power": r"[+-]?(\d+e[+-]?\d+|inf|infinity)",
@@ -34,53 +29,32 @@ KINDS = {  # a lower-case cell is of the first kind that it matches, in RE2's sy
     rf"{_SPACE}?[%\p{{Sc}}]?[-)]?",
     "word": "(?s).*",
 }
-_LARGEST_LONG = str(2**63 - 1)
+WHOLE = {"whole", "long"}
+SHOWING = {".": {"dot", "grouped_dot"}, ",": {"comma", "grouped_comma"}}  # the kinds that prove a decimal mark
+NUMBERS = WHOLE | SHOWING["."] | SHOWING[","] | {"dot_or_thousands", "comma_or_thousands", "power"}
 
 
-@dataclass(frozen=True)
-class Seen:
-    """Of the cells of one kind."""
-
-    count: int
-    low: str
-    high: str
-    fits: bool  # none is too long for a 64-bit integer
+def plain_cells(text: pa.Array, missing: Sequence[str]) -> pa.Array:
+    """Trimmed and in lower case; null for a word that means missing. `missing` are more such words."""
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+    words = pa.array([*MISSING_WORDS, *(word.lower() for word in missing)])
+    return pc.if_else(pc.is_in(cells, words), None, cells)
 
 
-def missing_words(settings: Csv) -> list[str]:
-    return [*MISSING, *(word.lower() for word in settings.missing)]
+def by_kind(cells: pa.Table) -> Iterator[tuple[str, pa.Table]]:
+    """Sorts rows by the kind of their `cell`, which is plain and not null."""
+    for kind, rule in KINDS.items():
+        if not len(cells):
+            return
+        matches = pc.match_substring_regex(cells["cell"], f"^(?:{rule})$")
+        if pc.any(matches).as_py():
+            yield kind, cells.filter(matches)
+            cells = cells.filter(pc.invert(matches))
 
 
-def cell_kinds(frame: DataFrame, columns: list[str], settings: Csv) -> dict[str, dict[str, Seen]]:
-    """By column and kind, without the missing cells."""
-    missing = missing_words(settings)
-
-    def tally(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            text, place = pa.concat_arrays(batch.columns), np.arange(len(columns)).repeat(len(batch))
-            cells = pa.table({"place": place, "text": text, "cell": pc.utf8_lower(pc.utf8_trim(text, " "))})
-            cells = cells.filter(pc.invert(pc.is_in(cells["cell"], pa.array([*missing, None]))))
-            for kind, rule in KINDS.items():
-                matches = pc.match_substring_regex(cells["cell"], f"^(?:{rule})$")
-                yield from _tallied(cells.filter(matches), kind).to_batches()
-                if not len(cells := cells.filter(pc.invert(matches))):
-                    break
-
-    schema = "place long, kind string, count long, low string, high string, fits boolean"
-    tallies = frame.select(columns).mapInArrow(tally, schema).groupBy("place", "kind")
-    seen: dict[str, dict[str, Seen]] = {column: {} for column in columns}
-    for place, kind, *rest in tallies.agg(*map(expr, ("sum(count)", "min(low)", "max(high)", "min(fits)"))).collect():
-        seen[columns[place]][kind] = Seen(*rest)
-    return seen
-
-
-def _tallied(cells: pa.Table, kind: str) -> pa.Table:
-    fits = pa.repeat(True, len(cells))
-    if kind == "long":
-        digits = pc.utf8_lpad(pc.utf8_ltrim(cells["cell"], "+-"), len(_LARGEST_LONG), "0")
-        fits = pc.and_(pc.equal(pc.utf8_length(digits), len(_LARGEST_LONG)), pc.less_equal(digits, _LARGEST_LONG))
-    groups = cells.append_column("fits", fits).group_by("place", use_threads=False)
-    found = groups.aggregate([("text", "count"), ("text", "min"), ("text", "max"), ("fits", "all")])
-    facts = {"count": "text_count", "low": "text_min", "high": "text_max", "fits": "fits_all"}
-    named = {"place": found["place"], "kind": pa.repeat(kind, len(found))}
-    return pa.table(named | {name: found[own] for name, own in facts.items()})
+def numbers_in(cells: pa.Array, mark: str, kind: pa.DataType) -> pa.Array:
+    """Of plain cells that are all numbers with this decimal mark."""
+    digits = pc.replace_substring(cells, "," if mark == "." else ".", "")
+    if mark == ",":
+        digits = pc.replace_substring(digits, ",", ".")
+    return pc.utf8_ltrim(digits, "+").cast(kind)

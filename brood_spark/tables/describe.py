@@ -1,167 +1,229 @@
 """Looks at a table once, to find its classes and its features, and refuses what cannot work."""
 
-from collections.abc import Mapping
-from decimal import Decimal
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql.functions import expr
 
 from brood_spark.core.settings import Settings, limits
-from brood_spark.engines.spark.engine import SparkEngine as Engine
 from brood_spark.errors import InputError
 from brood_spark.sampling.table import positive_class
 from brood_spark.tables import roles as rules
-from brood_spark.tables.layout import Columns, Layout
-from brood_spark.tables.profile import FLOATS, LevelCounts, digest, fingerprint_sql, is_number, number_aggregates
+from brood_spark.tables import times
+from brood_spark.tables.description import Description, TableFacts, bad_amounts
+from brood_spark.tables.distinct import Distinct, distinct_in
+from brood_spark.tables.label import Classes
+from brood_spark.tables.levels import levels_of
+from brood_spark.tables.profile import ColumnProfile, Profile, Wanted, parts_in, profiled
 from brood_spark.tables.roles import CATEGORICAL, NUMERIC, Role
-from brood_spark.tables.schema import Schema, level_text
+from brood_spark.tables.schema import Schema
+from brood_spark.tables.source import Source, column_of, refuse_clashes
+from brood_spark.tables.text_types import Conversion, TextTypes, converted_schema
+from brood_spark.tables.types import is_number
+
+RESERVED = ("_origin", "_parent", "_class", "_target", "_weight", "_split")
 
 
-class _Groups:
-    """Aggregates for each label, apart for the rows that decide on roles: a split column's training rows."""
+def describe(source: Source, settings: Settings) -> Description:
+    """Types and roles come from all rows, without their labels."""
+    known = _known_roles(source, settings)
+    profile = profiled(source, _wanted(source, settings, known), settings.where)
+    types = TextTypes(source, profile, settings.csv)
+    label = str(settings.label)
+    _check_split_columns(profile, settings.split_column)
+    classes = Classes.of(label, types)
+    counts = classes.counts_in(profile.columns[label])
+    positive = _positive(classes, counts, profile, settings)
 
-    def __init__(self, columns: Columns, settings: Settings, numbers: list[str]) -> None:
-        label, single = columns.at[str(settings.label)], len(settings.split_column) == 1
-        self.deciding = f"{columns.part(settings.split_column[0])} = 0" if single else "true"
-        sql = {"rows": "count(*)", "hash": fingerprint_sql(columns.frame)}
-        for name in numbers:
-            sql |= number_aggregates(columns.at[name], columns.kinds[name])
-        marked = {name: columns.part(name) for name in settings.split_column}
-        for name, mark in (marked | ({settings.time: columns.moment(settings.time)} if settings.time else {})).items():
-            value = f"coalesce(cast({columns.at[name]} AS string), 'null')"
-            sql[f"unreadable_{columns.at[name]}"] = f"max(if({mark} IS NULL, {value}, NULL))"
-        if columns.kinds[str(settings.label)] in FLOATS:
-            label = f"nanvl({label}, NULL)"
-        fields = ", ".join(f"{text} AS {name}" for name, text in sql.items())
-        grouped = columns.frame.groupBy(expr(f"{label} AS label"), expr(f"{self.deciding} AS deciding"))
-        found = grouped.agg(expr(f"struct({fields}) AS found")).limit(2 * limits.CLASSES + 3).collect()
-        self.all = [{"label": row.label, "deciding": row.deciding, **row.found.asDict()} for row in found]
+    amounts = dict.fromkeys(settings.cost.columns, "costs") | ({settings.weight: "weights"} if settings.weight else {})
+    required = [*settings.features.numeric, *amounts, *filter(None, [settings.brood.score_column])]
+    open_columns = [name for name in source.names if name not in known and name not in source.categoricals]
+    found = {name: types.as_feature(name, name in required) for name in (*open_columns, *required)}
+    conversions = {name: conversion for name, conversion in found.items() if conversion}
+    roles, distinct = _roles(types, profile, known, conversions)
+    source.require_everywhere(name for name, role in roles.items() if role.name not in ("carried", "id"))
+    for name, what in amounts.items():
+        check_amounts(name, what, profile)
+    schema = _schema(roles, distinct, conversions)
+    _check_features(schema, roles, profile)
 
-    def values(self, field: str, deciding: bool = False) -> list[Any]:
-        return [own[field] for own in self.all if own.get(field) is not None and (own["deciding"] or not deciding)]
+    written = _written(types, roles, conversions)
+    output_schema = converted_schema(source.schema, written)
+    if source.text_file:
+        output_schema = output_schema.set(source.names.index(label), pa.field(label, classes.values.type))
+    infinite = {name: profile.columns[name].numbers.infinite for name in schema.numeric}
+    return Description(
+        settings=settings,
+        roles=roles,
+        schema=schema,
+        classes=classes,
+        counts=counts,
+        positive=positive,
+        numbers={name: conversions[name] for name in (*schema.names, *required) if name in conversions},
+        written=written,
+        written_label=source.text_file,
+        output_schema=output_schema,
+        time_reading=_time_reading(settings.time, profile) if settings.time else None,
+        fingerprint=profile.fingerprint(source.schema),
+        facts=TableFacts(
+            label=label,
+            positive=None if positive is None else classes.labels[positive],
+            classes=dict(zip(map(str, classes.labels), counts.tolist(), strict=True)),
+            null_labels=profile.rows - int(counts.sum()),
+            infinite_values={name: count for name, count in infinite.items() if count},
+            features={name: role.name for name, role in roles.items()},
+            left_out={name: role.reason for name, role in roles.items() if role.reason},
+        ),
+    )
 
-    def span(self, column: str) -> tuple[Any, Any]:
-        lows, highs = (self.values(f"{end}_{column}", deciding=True) for end in ("low", "high"))
-        return min(lows, default=None), max(highs, default=None)
 
-    def counts(self, classes: list[Any], deciding: bool = False) -> np.ndarray:
-        counts = dict.fromkeys([*classes, None], 0)
-        for own in self.all:
-            counts[own["label"]] += own["rows"] if own["deciding"] or not deciding else 0
-        return np.array([counts[label] for label in classes], np.int64)
+def check_amounts(name: str, what: str, profile: Profile) -> None:
+    numbers = profile.columns[name].numbers
+    if numbers.finite < profile.rows or numbers.low < 0:
+        raise bad_amounts(name, what)
 
 
-def describe(engine: Engine, frame: DataFrame, settings: Settings, hints: Mapping[str, str] | None = None) -> Layout:
-    """`hints` name the columns that the reader knows are no features, with the reasons."""
-    rules.refuse_clashes(frame.columns, ())
-    columns = Columns(frame)
-    roles = {name: role for name, kind in columns.kinds.items() if (role := rules.by_type(kind))}
-    roles |= {name: Role("carried", reason) for name, reason in (hints or {}).items()}
-    roles |= rules.named_roles(columns.kinds, settings)
-    if (count := sum(roles.get(name, NUMERIC) in (NUMERIC, CATEGORICAL) for name in columns.names)) > limits.FEATURES:
+def _known_roles(source: Source, settings: Settings) -> dict[str, Role]:
+    """Those that need no look at the rows."""
+    refuse_clashes(source.names, RESERVED)
+    roles = {field.name: role for field in source.schema if (role := rules.by_type(field.type))}
+    roles |= {name: Role("carried", reason) for name, reason in source.unusable.items()}
+    roles |= rules.named_roles(source, settings)
+    source.require(settings.cost.columns, "A cost setting")
+    for name in settings.cost.columns:
+        rules.check_holds_numbers("A cost setting", name, source.schema.field(name).type)
+    if (count := sum(roles.get(name, NUMERIC).is_feature for name in source.names)) > limits.FEATURES:
         raise InputError(f"The input has {count:,} features, and the limit is {limits.FEATURES:,}. Use --exclude.")
-    numbers = [name for name in columns.names if is_number(columns.kinds[name]) and roles.get(name, NUMERIC) == NUMERIC]
-    groups = _Groups(columns, settings, numbers)
-    _check_marks(groups, columns, settings)
-    classes = _classes(groups, settings)
-    counts, deciding = groups.counts(classes), groups.counts(classes, deciding=True)
-    if np.count_nonzero(deciding) < 2:
-        raise InputError(f"The train rows of {settings.split_column[0]!r} need two classes. Check the split column.")
-    roles, schema = _features(engine, columns, groups, roles, numbers)
-
-    kind = columns.kinds[str(settings.label)]
-    texts = level_text(pa.array(classes, pa.float64() if kind in FLOATS else None)).to_pylist()
-    labels = tuple((int(c) if c == int(c) else float(c)) if isinstance(c, Decimal) else c for c in classes)
-    positive = positive_class(labels, deciding, settings.positive, "--positive", ask=True)
-    infinite = {name: sum(groups.values(f"infinite_{columns.at[name]}")) for name in schema.numeric}
-    rows = sum(groups.values("rows"))
-    facts = {
-        "label": settings.label,
-        "positive": None if positive is None else labels[positive],
-        "classes": {str(label): count for label, count in zip(labels, counts.tolist(), strict=True)},
-        "null_labels": rows - int(counts.sum()),
-        "infinite_values": {name: count for name, count in infinite.items() if count},
-        "features": {name: role.name for name, role in roles.items()},
-        "left_out": {name: role.reason for name, role in roles.items() if role.reason},
-    }
-    fingerprint = digest(frame.dtypes, rows, sum(map(int, groups.values("hash"))))
-    return Layout(engine, columns, settings, roles, schema, labels, texts, counts, positive, fingerprint, facts)
+    return roles
 
 
-def _check_marks(groups: _Groups, columns: Columns, settings: Settings) -> None:
-    for name in filter(None, (*settings.split_column, settings.time)):
-        for value in groups.values(f"unreadable_{columns.at[name]}"):
-            wanted = "a number or a date such as 2024-01-31" if name == settings.time else "train, valid or test"
-            raise InputError(f"The column {name!r} sets the split, and holds {value!r}. Every row needs {wanted}.")
+def _wanted(source: Source, settings: Settings, known: dict[str, Role]) -> Wanted:
+    ids = [name for name in source.names if name not in known and rules.ID_NAME.search(name)]
+    return Wanted(
+        missing=settings.csv.missing,
+        tallied={
+            str(settings.label),
+            *settings.split_column,
+            *settings.features.categorical,
+            *source.categoricals,
+            *ids,
+        },
+        verbatim={name for name, role in known.items() if not role.is_feature} | set(ids),
+        times=[settings.time] if settings.time else [],
+        label=settings.label,
+        split_column=settings.split_column[0] if len(settings.split_column) == 1 else None,
+    )
 
 
-def _classes(groups: _Groups, settings: Settings) -> list[Any]:
-    classes = sorted(set(groups.values("label")))
-    if not groups.all:
-        raise InputError(f"The input has no rows{'. Check --where' if settings.where else ''}.")
-    if len(classes) > limits.CLASSES:
-        raise InputError(f"The label {settings.label!r} has over {limits.CLASSES:,} classes. Is it the right column?")
-    if len(classes) < 2:
-        held = f"one class only, {classes[0]!r}" if classes else "nulls only"
-        raise InputError(f"The label {settings.label!r} holds {held}. The input needs rows of two classes.")
-    return classes
+def _check_split_columns(profile: Profile, names: Iterable[str]) -> None:
+    for name in names:
+        column = profile.columns[name]
+        held = "many different values" if column.tally is None else "nulls" if column.present < profile.rows else None
+        if column.tally is not None:
+            values = column_of(column.tally, "values")
+            held = max(map(repr, values.filter(parts_in(values) < 0).to_pylist()), default=held)
+        if held:
+            raise InputError(
+                f"The column {name!r} sets the split, and holds {held}. Every row needs train, valid or test."
+            )
 
 
-def _features(
-    engine: Engine, columns: Columns, groups: _Groups, known: dict[str, Role], numbers: list[str]
-) -> tuple[dict[str, Role], Schema]:
-    roles, numeric, varying = dict(known), set(), set()
-    for name in numbers:
-        low, high = groups.span(columns.at[name])
-        if low is None:
-            roles[name] = Role("carried", "all null")
-        elif name in known or not rules.is_code(columns.kinds[name], low, high):
-            numeric.add(name)
-            varying |= {name} if low < high else set()
-            if not rules.ID_NAME.search(name):
-                roles[name] = NUMERIC
-    levels: dict[str, list[str]] = {}
-    if looked_at := [name for name in columns.names if roles.get(name, CATEGORICAL) == CATEGORICAL]:
-        with engine.scope():
-            counts = LevelCounts(columns.frame.where(groups.deciding), [columns.at[n] for n in looked_at], engine.cache)
-            summary = counts.summary()
-            for name in looked_at:
-                roles.setdefault(name, rules.by_values(name in numeric, summary.get(columns.at[name])))
-            chosen = [name for name in looked_at if roles[name] == CATEGORICAL]
-            sizes = {name: summary[columns.at[name]].distinct for name in chosen if columns.at[name] in summary}
-            if sum(sizes.values()) > limits.LEVELS:
-                raise InputError(
-                    f"The categoricals have over {limits.LEVELS:,} levels in all, the most in "
-                    f"{max(sizes, key=sizes.__getitem__)!r}. Group its levels, or use --exclude."
-                )
-            found = counts.of([columns.at[name] for name in chosen]) if chosen else {}
-        for name in chosen:
-            own = found[columns.at[name]]
-            if name not in known and own and set(own) <= {"train", "valid", "test"} and own != ["valid"]:
-                roles[name] = Role("carried", "marks a split")
-            else:
-                levels[name] = own
-    schema = Schema([name for name in columns.names if roles[name] == NUMERIC], list(levels), list(levels.values()))
-    _check_features(columns, groups, schema, varying)
-    return {name: roles[name] for name in columns.names}, schema
+def _time_reading(name: str, profile: Profile) -> str:
+    column = profile.columns[name]
+    reading = times.chosen_reading(name, column.readings, column.example)
+    if column.present < profile.rows or (reading == times.NUMBER and column.numbers.finite < profile.rows):
+        raise InputError(f"The column {name!r} sets the split, and holds nulls. Every row needs a number or a date.")
+    return reading
 
 
-def _check_features(columns: Columns, groups: _Groups, schema: Schema, varying: set[str]) -> None:
-    if not varying.intersection(schema.numeric) and all(len(levels) < 2 for levels in schema.levels):
+def _positive(classes: Classes, counts: np.ndarray, profile: Profile, settings: Settings) -> int | None:
+    """Under a split column, its training rows decide."""
+    if len(classes.labels) < 2:
+        held = f"one class only, {classes.labels[0]!r}" if classes.labels else "nulls only"
+        raise InputError(f"The label {classes.name!r} holds {held}. The input needs rows of two classes.")
+    if len(settings.split_column) == 1:
+        counts = classes.counts_in(profile.training_labels)
+        if np.count_nonzero(counts) < 2:
+            raise InputError(
+                f"The train rows of {settings.split_column[0]!r} need two classes. Check the split column."
+            )
+    return positive_class(classes.labels, counts, settings.positive, "--positive", ask=True)
+
+
+def _roles(
+    types: TextTypes, profile: Profile, known: dict[str, Role], conversions: dict[str, Conversion]
+) -> tuple[dict[str, Role], dict[str, Distinct]]:
+    """Every column's role, and the distinct values that were looked at for it."""
+    source = types.source
+    roles = dict.fromkeys(source.categoricals, CATEGORICAL) | known
+    numbers = {}
+    for field in converted_schema(source.schema, conversions):
+        name = field.name
+        if is_number(field.type) and roles.get(name, NUMERIC) == NUMERIC:
+            numbers[name] = profile.columns[name].numbers
+            role = (
+                NUMERIC if name in roles and numbers[name].finite else rules.by_range(name, numbers[name], profile.rows)
+            )
+            roles |= {name: role} if role else {}
+        elif name not in roles and types.holds_dates(name):
+            roles[name] = rules.DATES
+        elif pa.types.is_null(field.type) and roles[name].is_feature:
+            roles[name] = rules.ALL_NULL
+    distinct = distinct_in(
+        source, profile, [name for name in source.names if roles.get(name, CATEGORICAL) == CATEGORICAL]
+    )
+    for name, values in distinct.items():
+        roles.setdefault(name, rules.by_values(name, numbers.get(name), values))
+    return {name: roles[name] for name in source.names}, distinct
+
+
+def _schema(roles: dict[str, Role], distinct: dict[str, Distinct], conversions: dict[str, Conversion]) -> Schema:
+    categorical = [name for name, role in roles.items() if role == CATEGORICAL]
+    if sum(distinct[name].count for name in categorical) > limits.LEVELS:
+        raise InputError(
+            f"The categoricals have over {limits.LEVELS:,} levels in all, the most in "
+            f"{max(categorical, key=lambda name: distinct[name].count)!r}. Group its levels, or use --exclude."
+        )
+
+    def levels(name: str) -> list[str]:
+        values = distinct[name].listed()
+        return levels_of(
+            conversions[name](pa.array(values, pa.string())).to_pylist() if name in conversions else values
+        )
+
+    numeric = [name for name, role in roles.items() if role == NUMERIC]
+    return Schema(numeric, categorical, list(map(levels, categorical)))
+
+
+def _check_features(schema: Schema, roles: dict[str, Role], profile: Profile) -> None:
+    columns: list[ColumnProfile] = [profile.columns[name] for name in schema.numeric]
+    varies = any(column.numbers.low < column.numbers.high for column in columns)
+    if not varies and all(len(levels) < 2 for levels in schema.levels):
+        for name in (name for name, role in roles.items() if role == rules.VECTOR):
+            raise InputError(
+                f"The features seem to be in the Vector column {name!r}, and this takes a column for each. Pass the "
+                "table as it was before the VectorAssembler, or use the stages of brood_spark.ml."
+            )
         raise InputError(
             "The input has no usable feature: every other column is constant, empty, an id, a date or free "
             "text. features.numeric or features.categorical makes a column a feature."
         )
-    for name in schema.numeric:
-        ends = groups.values(f"low_{columns.at[name]}") + groups.values(f"high_{columns.at[name]}")
-        inexact = groups.values(f"inexact_{columns.at[name]}")
-        if inexact or rules.is_code(columns.kinds[name], min(ends), max(ends)):
+    for name, column in zip(schema.numeric, columns, strict=True):
+        if column.numbers.inexact:
             raise InputError(
-                f"The column {name!r} holds {max(inexact or ends, key=abs)}, which a double cannot give back. "
+                f"The column {name!r} holds {column.numbers.inexact}, which a double cannot give back. "
                 "Cast it to double yourself, or use --exclude or features.categorical."
             )
-        if max(map(abs, ends)) > limits.MAGNITUDE:
+        if max(-column.numbers.low, column.numbers.high) > limits.MAGNITUDE:
             raise InputError(f"The column {name!r} holds values beyond ±{limits.MAGNITUDE:g}. Rescale or exclude it.")
+
+
+def _written(types: TextTypes, roles: dict[str, Role], conversions: dict[str, Conversion]) -> dict[str, Conversion]:
+    """A numeric feature must hold its artificial values. Other text changes type only if its format had none."""
+    written = {}
+    for name, role in roles.items():
+        if role == NUMERIC or (role == CATEGORICAL and name in types.source.untyped):
+            written[name] = conversions.get(name)
+        elif role.name != "label":
+            written[name] = types.as_carried(name)
+    return {name: conversion for name, conversion in written.items() if conversion}

@@ -1,85 +1,253 @@
-"""What two aggregations learn about a table's columns. Columns are named by position throughout."""
+"""The one pass that learns what a table's columns hold. Every finding merges, so no cut of the table can show."""
 
-import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
-from pyspark.sql.functions import expr
+from pyarrow import types
 
-from brood_spark.engines.spark.columns import content_hash
-from brood_spark.tables.schema import level_text
+from brood_spark.core.blocks import Blocks
+from brood_spark.errors import InputError
+from brood_spark.tables import times
+from brood_spark.tables.cell_kinds import NUMBERS, SHOWING, WHOLE, by_kind, numbers_in, plain_cells
+from brood_spark.tables.hashes import digest, hash_rows
+from brood_spark.tables.schema import doubles
+from brood_spark.tables.source import Source, column_of
+from brood_spark.tables.types import EXACT_INTEGERS, is_number
 
-INTEGER_BITS = {"tinyint": 8, "smallint": 16, "int": 32, "bigint": 64}
-FLOATS = ("float", "double")
-INFINITY = "double('inf')"
+T = TypeVar("T")
+Number = int | float | Decimal
 
-
-def is_number(kind: str) -> bool:
-    return kind in INTEGER_BITS or kind in FLOATS or kind.startswith("decimal")
-
-
-def is_whole(kind: str) -> bool:
-    return kind in INTEGER_BITS or (kind.startswith("decimal") and kind.endswith(",0)"))
-
-
-def level_sql(column: str, kind: str) -> str:
-    """Spark and Arrow spell floats differently, so those are left to `level_text`."""
-    return column if kind in FLOATS else f"cast({column} AS string)"
+TALLIED_VALUES = 5000  # a column with more distinct values is counted in a pass of its own, if it must be
+PARTS = ("train", "valid", "test")
 
 
-def fingerprint_sql(frame: DataFrame) -> str:
-    """Adds up to the same in any order of rows."""
-    return f"sum(cast({content_hash(frame, frame.columns)} AS decimal(28, 0)))"
+class Seen(NamedTuple):
+    """Of the cells of one kind."""
 
+    cells: int
+    low: str
+    high: str
 
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-def number_aggregates(column: str, kind: str) -> dict[str, str]:
-    value = f"if(abs({column}) < {INFINITY}, {column}, NULL)" if kind in FLOATS else column
-    found = {f"low_{column}": f"min({value})", f"high_{column}": f"max({value})"}
-    if kind in FLOATS:
-        found[f"infinite_{column}"] = f"count_if(abs({column}) = {INFINITY})"
-    if kind.startswith("decimal"):
-        changed = f"NOT try_cast(cast({column} AS double) AS {kind}) <=> {column}"
-        found[f"inexact_{column}"] = f"max(if({changed}, {column}, NULL))"
-    return found
+    def merged(self, other: "Seen") -> "Seen":
+        return Seen(self.cells + other.cells, min(self.low, other.low), max(self.high, other.high))
 
 
 @dataclass(frozen=True)
-class Levels:
-    distinct: int
-    present: int
-    words: float  # in the mean level
-    whole: bool  # all are digits
+class Numbers:
+    """Of a column's numbers, be they stored as such or as text."""
+
+    finite: int = 0
+    infinite: int = 0
+    low: Number = np.inf
+    high: Number = -np.inf
+    whole: bool = True
+    inexact: Number = 0  # a value that a double cannot give back
+
+    def __add__(self, other: "Numbers") -> "Numbers":
+        return Numbers(
+            self.finite + other.finite,
+            self.infinite + other.infinite,
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.whole and other.whole,
+            max(self.inexact, other.inexact, key=lambda value: (abs(value), value)),
+        )
 
 
-class LevelCounts:
-    """The distinct values of some columns, which stay on the executors until `of` asks for them."""
+@dataclass(frozen=True)
+class ColumnProfile:
+    present: int = 0  # cells that are not null
+    numbers: Numbers = Numbers()
+    kinds: Mapping[str, Seen] = field(default_factory=dict)  # of text that does not mean missing
+    tally: pa.Table | None = None  # `values` and their `counts`, if they are few
+    survives: frozenset[str] | None = None  # the `STYLES` in which text comes back from its typed form
+    readings: frozenset[str] | None = None  # as a time
+    example: str | None = None
 
-    def __init__(self, frame: DataFrame, columns: list[str], cache: Any) -> None:
-        def count(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in batches:
-                for name, values in zip(columns, batch.columns, strict=True):
-                    levels, counts = pc.value_counts(level_text(values).drop_null()).flatten()
-                    yield pa.record_batch([pa.repeat(name, len(levels)), levels, counts], ["name", "level", "rows"])
+    def __add__(self, other: "ColumnProfile") -> "ColumnProfile":
+        both = {kind: seen.merged(other.kinds[kind]) for kind, seen in self.kinds.items() if kind in other.kinds}
+        tallies = [self.tally, other.tally]
+        return ColumnProfile(
+            self.present + other.present,
+            self.numbers + other.numbers,
+            {**self.kinds, **other.kinds, **both},
+            None if self.tally is None or other.tally is None else _if_few(merged_tallies(tallies)),
+            _common(self.survives, other.survives),
+            _common(self.readings, other.readings),
+            max(filter(None, (self.example, other.example)), default=None),
+        )
 
-        kinds = dict(frame.dtypes)
-        values = frame.selectExpr(*(f"{level_sql(column, kinds[column])} AS {column}" for column in columns))
-        counted = values.mapInArrow(count, "name string, level string, rows long")
-        self.counts = cache(counted.groupBy("name", "level").sum("rows").toDF("name", "level", "rows"))
 
-    def summary(self) -> dict[str, Levels]:
-        sql = ("count(*)", "sum(rows)", "avg(size(split(level, ' +')))", "bool_and(level RLIKE '^-?[0-9]+$')")
-        return {name: Levels(*rest) for name, *rest in self.counts.groupBy("name").agg(*map(expr, sql)).collect()}
+@dataclass(frozen=True)
+class Wanted:
+    """What to find out beyond types and ranges."""
 
-    def of(self, columns: list[str]) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {column: [] for column in columns}
-        for name, level in self.counts.where(self.counts["name"].isin(columns)).select("name", "level").collect():
-            found[name].append(level)
-        return {column: sorted(levels) for column, levels in found.items()}
+    missing: Sequence[str] = ()  # more words that mean so
+    tallied: Collection[str] = ()  # besides text and booleans, which always are
+    verbatim: Collection[str] = ()  # carried, so that every digit counts
+    times: Collection[str] = ()
+    label: str | None = None  # tallied again within the training rows of `split_column`
+    split_column: str | None = None
+
+
+@dataclass(frozen=True)
+class Profile:
+    rows: int
+    columns: dict[str, ColumnProfile]
+    training_labels: ColumnProfile
+    content: int  # a sum of the rows' hashes
+
+    def __add__(self, other: "Profile") -> "Profile":
+        columns = {name: column + other.columns[name] for name, column in self.columns.items()}
+        labels = self.training_labels + other.training_labels
+        return Profile(self.rows + other.rows, columns, labels, (self.content + other.content) % 2**64)
+
+    def fingerprint(self, schema: pa.Schema) -> str:
+        return digest(schema.names, list(map(str, schema.types)), self.rows, self.content)
+
+
+def profile_of(source: Source, wanted: Wanted, columns: Sequence[str] | None = None) -> Profile | None:
+    """None for a table without rows."""
+    untyped = source.untyped
+
+    def of_batch(table: pa.Table) -> Profile:
+        profiles = {
+            name: _profile(column_of(table, name), name, name in untyped, wanted) for name in table.column_names
+        }
+        labels = ColumnProfile()
+        if wanted.label and wanted.split_column:
+            training = parts_in(column_of(table, wanted.split_column)) == 0
+            labels = ColumnProfile(tally=_if_few(tally_of(column_of(table, wanted.label).filter(training))))
+        return Profile(len(table), profiles, labels, int(hash_rows(table, table.column_names).sum()) % 2**64)
+
+    return total(source.batches(columns).map(of_batch))
+
+
+def profiled(source: Source, wanted: Wanted, where: str | None) -> Profile:
+    """Refuses a table without rows."""
+    if (profile := profile_of(source, wanted)) is None:
+        raise InputError(f"The input has no rows{'. Check --where' if where else ''}.")
+    return profile
+
+
+def total(items: Blocks[T]) -> T | None:
+    """Their sum; None without any."""
+
+    def add_up(_: str, part: Iterator[T]) -> list[T]:
+        return [sum(part, first) for first in part]  # type: ignore[call-overload]
+
+    return next(iter(add_up("", iter(items.drain(add_up)))), None)
+
+
+def parts_in(column: pa.Array) -> np.ndarray:
+    """A split column as places in `PARTS`; -1 for any other value."""
+    words = pc.utf8_lower(pc.utf8_trim_whitespace(column.cast(pa.string())))
+    return pc.index_in(words, pa.array(PARTS)).fill_null(-1).to_numpy()
+
+
+def tally_of(column: pa.Array) -> pa.Table:
+    return pa.Table.from_struct_array(pc.value_counts(column.drop_null()))
+
+
+def merged_tallies(tallies: Sequence[pa.Table]) -> pa.Table:
+    summed = pa.concat_tables(tallies).group_by("values", use_threads=False).aggregate([("counts", "sum")])
+    return pa.table({"values": summed["values"], "counts": summed["counts_sum"]})
+
+
+def _if_few(tally: pa.Table) -> pa.Table | None:
+    return tally if len(tally) <= TALLIED_VALUES else None
+
+
+def _common(a: frozenset[str] | None, b: frozenset[str] | None) -> frozenset[str] | None:
+    return b if a is None else a if b is None else a & b
+
+
+def _profile(column: pa.Array, name: str, untyped: bool, wanted: Wanted) -> ColumnProfile:
+    kind = column.type
+    profile = ColumnProfile(len(column) - column.null_count)
+    if types.is_string(kind) or types.is_boolean(kind) or (name in wanted.tallied and not types.is_nested(kind)):
+        tally = tally_of(column)
+        profile = replace(profile, tally=_if_few(tally))
+    if types.is_string(kind):
+        profile = _with_cells(profile, tally, wanted.missing)
+        if untyped and len(tally):
+            checked = name in wanted.verbatim or profile.kinds.keys() <= WHOLE
+            profile = replace(profile, survives=_surviving(column_of(tally, "values")) if checked else frozenset())
+    elif is_number(kind):
+        profile = replace(profile, numbers=_numbers(column))
+    if name in wanted.times and profile.present:
+        profile = replace(profile, readings=times.readings_of(column), example=str(column.drop_null()[-1]))
+    return profile
+
+
+def _numbers(column: pa.Array, counts: np.ndarray | None = None) -> Numbers:
+    """`counts` tell how many cells each value stands for."""
+    values = doubles(column)
+    finite = np.isfinite(values)
+    finite_count, infinite_count = (
+        int(np.count_nonzero(flags) if counts is None else counts @ flags) for flags in (finite, np.isinf(values))
+    )
+    if not finite_count:
+        return Numbers(infinite=infinite_count)
+    values = values if finite.all() else values[finite]
+    whole = bool(values[0].is_integer() and (values == np.rint(values)).all())
+    if types.is_floating(column.type):
+        return Numbers(finite_count, infinite_count, float(values.min()), float(values.max()), whole)
+    low, high = (end.as_py() for end in pc.min_max(column).values())
+    inexact = 0
+    if types.is_decimal(column.type) and column.type.precision > 15:
+        changed = (value for value in pc.unique(column.drop_null()).to_pylist() if Decimal(repr(float(value))) != value)
+        inexact = max(changed, key=abs, default=0)
+    if whole and max(-low, high) > EXACT_INTEGERS:
+        inexact = max(low, high, key=abs)
+    return Numbers(finite_count, infinite_count, low, high, whole, inexact)
+
+
+def _with_cells(profile: ColumnProfile, tally: pa.Table, missing: Sequence[str]) -> ColumnProfile:
+    kinds = {}
+    numbers = Numbers()
+    cells = tally.append_column("cell", plain_cells(column_of(tally, "values"), missing)).drop_null()
+    for kind, found in by_kind(cells):
+        counts = found["counts"].to_numpy()
+        kinds[kind] = Seen(int(counts.sum()), *(end.as_py() for end in pc.min_max(found["values"]).values()))
+        plain = column_of(found, "cell")
+        if kind == "long":
+            longs = list(map(int, pc.utf8_slice_codeunits(plain, 0, 200).to_pylist()))
+            largest = max(longs, key=abs)
+            inexact = largest if abs(largest) > EXACT_INTEGERS else 0
+            numbers += Numbers(int(counts.sum()), 0, min(longs), max(longs), True, inexact)
+        elif kind in NUMBERS or kind == "code":
+            mark = "," if kind in SHOWING[","] or kind == "comma_or_thousands" else "."
+            numbers += _numbers(numbers_in(plain, mark, pa.float64()), counts)
+    return replace(profile, kinds=kinds, numbers=numbers)
+
+
+STYLES = {  # how a typed value may be written → its type
+    "integer": pa.int64(),
+    "shortest": pa.float64(),
+    "pointed": pa.float64(),  # 5.0, as pandas writes it
+    "true": pa.bool_(),
+    "True": pa.bool_(),
+    "TRUE": pa.bool_(),
+}
+
+
+def _surviving(text: pa.Array) -> frozenset[str]:
+    def written(style: str) -> pa.Array:
+        plain = text.cast(STYLES[style]).cast(pa.string())
+        if style == "pointed":
+            return pc.replace_substring_regex(plain, r"^(-?\d+)$", r"\1.0")
+        return {"True": pc.utf8_capitalize, "TRUE": pc.utf8_upper}[style](plain) if style[0] == "T" else plain
+
+    def survives(style: str) -> bool:
+        try:
+            return written(style).equals(text)
+        except pa.ArrowInvalid:
+            return False
+
+    return frozenset(filter(survives, STYLES))

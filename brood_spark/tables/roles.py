@@ -1,22 +1,27 @@
 """Decides which columns are features, and says why the others are not."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+
+import pyarrow as pa
 
 from brood_spark.core.settings import Settings
-from brood_spark.errors import InputError, nearest
-from brood_spark.tables.profile import Levels, is_number, is_whole
-from brood_spark.tables.schema import EXACT_INTEGERS
+from brood_spark.errors import InputError
+from brood_spark.tables.distinct import Distinct
+from brood_spark.tables.levels import levels_of
+from brood_spark.tables.profile import PARTS, Numbers
+from brood_spark.tables.source import Source
+from brood_spark.tables.types import is_moment, is_number, is_plain, is_vector
 
-RESERVED = ("_origin", "_parent", "_class", "_target", "_weight", "_split")
 ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|idx|index|key|no|nr|num|number|row|uid|pk|serial)([\W_]|$)|^unnamed|^__index"
     r"|^(row|cust|customer|user|client|account|record|order|trans|transaction|loan|member|case)(id|num|number|no)$)"
     r"|[a-z](Id|ID|Key|No|Num|Number|Index)$|^(ID|Id|id)[A-Z]"
 )
+ENTITY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uid)$)|[a-z0-9](Id|ID|Key|Uid|UID)$")
 UNIQUE_SHARE = 0.99
+FEWEST_COUNTED = 50  # rows; fewer whole numbers may all differ by chance
 
 
 @dataclass(frozen=True)
@@ -24,84 +29,101 @@ class Role:
     name: str  # numeric, categorical, carried, or the option that named the column
     reason: str = ""  # why it is carried
 
-
-NUMERIC, CATEGORICAL = Role("numeric"), Role("categorical")
-
-
-def require(names: Sequence[str], wanted: Sequence[str], option: str) -> None:
-    for name in wanted:
-        if name not in names:
-            raise InputError(f"{option} names the column {name!r}, and the input has none. {nearest(name, names)}")
+    @property
+    def is_feature(self) -> bool:
+        return self in (NUMERIC, CATEGORICAL)
 
 
-def refuse_clashes(names: Sequence[str], added: Sequence[str]) -> None:
-    """Spark and its file formats do not tell names apart by case."""
-    seen = {name.casefold(): "the output adds a column of that name" for name in added}
-    for name in names:
-        if name.casefold() in seen:
-            raise InputError(f"The column {name!r} clashes: {seen[name.casefold()]}. Rename or drop it.")
-        seen[name.casefold()] = f"the input has that name twice, ignoring case (a duplicate of {name!r})"
+NUMERIC = Role("numeric")
+CATEGORICAL = Role("categorical")
+ALL_NULL = Role("carried", "all null")
+DATES = Role("carried", "date or time")
+VECTOR = Role("carried", "a Vector")
 
 
-def named_roles(kinds: Mapping[str, str], settings: Settings) -> dict[str, Role]:
+def named_roles(source: Source, settings: Settings) -> dict[str, Role]:
     """The roles that the settings give, once they are checked against the columns."""
-    names, own = list(kinds), settings.features
-    refuse_clashes(names, RESERVED)
     if not settings.label:
         raise InputError("Name the label column with --label.")
-    options: list[tuple[str, Any, Role]] = [
+    options: list[tuple[str, Sequence[str] | str | None, Role]] = [
         ("--exclude", settings.exclude, Role("carried", "excluded")),
         ("brood.score_column", settings.brood.score_column, Role("score")),
+        ("--weight", settings.weight, Role("weight")),
         ("--time", settings.time, Role("time")),
         ("--group", settings.group, Role("group")),
         ("--split-column", settings.split_column, Role("split")),
         ("--id", settings.id, Role("id")),
         ("--label", settings.label, Role("label")),
-        ("features.categorical", own.categorical, CATEGORICAL),
-        ("features.numeric", own.numeric, NUMERIC),
+        ("features.categorical", settings.features.categorical, CATEGORICAL),
+        ("features.numeric", settings.features.numeric, NUMERIC),
     ]
     roles: dict[str, Role] = {}
     for option, given, role in options:
-        wanted = dict.fromkeys([given] if isinstance(given, str) else given or ())
-        require(names, list(wanted), option)
-        for name in wanted:
-            kind = kinds[name]
-            if name in roles and role.name in ("label", "numeric", "categorical"):
+        names = dict.fromkeys([given] if isinstance(given, str) else given or ())
+        source.require(names, option)
+        for name in names:
+            if name in roles and (role.is_feature or role.name == "label"):
                 raise InputError(f"{option} names {name!r}, which has the role {roles[name].name!r} too. Choose one.")
-            if role.name in ("numeric", "score") and not is_number(kind):
-                raise InputError(f"{option} names {name!r}, which holds {kind}, not numbers. Cast it first.")
-            if role.name in ("label", "categorical") and not (
-                is_plain(kind) or (role == CATEGORICAL and kind == "date")
-            ):
-                raise InputError(f"{option} names {name!r}, which holds {kind}. It needs text, numbers or booleans.")
+            _check_type(option, name, source.schema.field(name).type, role)
             roles[name] = role
     return roles
 
 
-def is_plain(kind: str) -> bool:
-    return is_number(kind) or kind == "boolean" or kind.startswith(("string", "varchar", "char"))
+def check_holds_numbers(option: str, name: str, kind: pa.DataType) -> None:
+    """Text passes, to be looked at cell by cell."""
+    if not (is_number(kind) or pa.types.is_string(kind) or pa.types.is_null(kind)):
+        raise InputError(f"{option} names {name!r}, which holds {kind}, not numbers. Cast it first.")
 
 
-def by_type(kind: str) -> Role | None:
+def _check_type(option: str, name: str, kind: pa.DataType, role: Role) -> None:
+    if role.name in ("numeric", "score", "weight"):
+        check_holds_numbers(option, name, kind)
+    has_levels = is_plain(kind) or pa.types.is_null(kind) or (role == CATEGORICAL and is_moment(kind))
+    if role.name in ("label", "categorical", "split") and not has_levels:
+        raise InputError(f"{option} names {name!r}, which holds {kind}. It needs text, numbers or booleans.")
+
+
+def by_type(kind: pa.DataType) -> Role | None:
     """For the columns whose values need no look."""
     if is_plain(kind):
         return None
-    reason = "date or time" if kind.startswith(("date", "time", "interval")) else "nested or binary"
-    return Role("carried", "all null" if kind == "void" else reason)
+    if pa.types.is_null(kind):
+        return ALL_NULL
+    if pa.types.is_temporal(kind):
+        return DATES
+    return VECTOR if is_vector(kind) else Role("carried", "nested or binary")
 
 
-def is_code(kind: str, low: Any, high: Any) -> bool:
-    """Whole numbers that a double would change."""
-    return is_whole(kind) and low is not None and max(-low, high) > EXACT_INTEGERS
+def by_range(name: str, numbers: Numbers, rows: int) -> Role | None:
+    """For a column of numbers. None where its distinct values must decide."""
+    if not numbers.finite:
+        return ALL_NULL
+    if not numbers.whole:
+        return NUMERIC
+    doubtful = numbers.inexact or ID_NAME.search(name) or ENTITY_NAME.search(name) or _may_count(numbers, rows)
+    return None if doubtful else NUMERIC
 
 
-def by_values(numeric: bool, levels: Levels | None) -> Role:
-    """For text, codes, and numbers that are named like an id."""
-    if levels is None:
-        return Role("carried", "all null")
-    unique = levels.distinct >= UNIQUE_SHARE * levels.present and levels.distinct > 2
-    if numeric:
-        return Role("carried", "numbers the rows") if unique and levels.whole else NUMERIC
-    if levels.words >= 5 and levels.distinct > min(100, levels.present / 2):
+def _may_count(numbers: Numbers, rows: int) -> bool:
+    """A row counter may have lost half of its rows to a filter."""
+    return FEWEST_COUNTED <= rows == numbers.finite and rows <= numbers.high - numbers.low + 1 <= 2 * rows
+
+
+def by_values(name: str, numbers: Numbers | None, distinct: Distinct) -> Role:
+    """For text and booleans, and for the whole `numbers` that may be ids."""
+    if not distinct.count:
+        return ALL_NULL
+    present = numbers.finite if numbers else distinct.present
+    unique = distinct.count >= UNIQUE_SHARE * present and distinct.count > 2
+    if numbers and not numbers.inexact:
+        if unique:
+            return Role("carried", "numbers the rows")
+        return CATEGORICAL if ENTITY_NAME.search(name) else NUMERIC
+    if distinct.words >= 5 * distinct.count and distinct.count > min(100, present / 2):
         return Role("carried", "free text")
+    levels = levels_of(distinct.listed()) if distinct.count <= 10 else None
+    if levels == []:
+        return ALL_NULL
+    if levels and set(levels) <= set(PARTS) and levels != ["valid"]:
+        return Role("carried", "marks a split")
     return Role("carried", "unique per row") if unique else CATEGORICAL

@@ -1,139 +1,121 @@
 """Gives columns of text their types. What could be read in two ways is refused, never guessed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as f
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from brood_spark.core.settings import Csv, Settings, limits
-from brood_spark.engines.spark.columns import by_position
+from brood_spark.core.settings import Csv
 from brood_spark.errors import InputError
-from brood_spark.tables.cell_kinds import Seen, cell_kinds, missing_words
-
-NUMBERS = {
-    "whole",
-    "dot_or_thousands",
-    "dot",
-    "long",
-    "comma_or_thousands",
-    "comma",
-    "power",
-    "grouped_dot",
-    "grouped_comma",
-}
-SHOWS = {".": {"dot", "grouped_dot"}, ",": {"comma", "grouped_comma"}}  # the kinds that prove a decimal mark
+from brood_spark.tables.cell_kinds import NUMBERS, SHOWING, WHOLE, numbers_in, plain_cells
+from brood_spark.tables.profile import STYLES, ColumnProfile, Profile, Seen
+from brood_spark.tables.source import Source, column_of
 
 
 @dataclass(frozen=True)
-class Expected:
-    """What the settings, or a model, say about the columns."""
+class Conversion:
+    """From text to numbers or booleans."""
 
-    header: list[str]  # names that the header holds
-    label: str | None = None
-    text: Sequence[str] = ()  # keep their spelling
-    numbers: Sequence[str] = ()  # must be numbers
-    lenient: Sequence[str] | None = None  # no features, so never refused; None is all but `numbers`
+    type: pa.DataType
+    mark: str = "."
+    missing: Sequence[str] = ()
 
-    @staticmethod
-    def of(settings: Settings) -> "Expected":
-        carried = [name for name in (settings.id, settings.group, *settings.exclude, *settings.split_column) if name]
-        numbers = [*settings.features.numeric, *filter(None, [settings.brood.score_column])]
-        return Expected(
-            [settings.label] if settings.label else [], settings.label, settings.features.categorical, numbers, carried
-        )
+    def __call__(self, text: pa.Array) -> pa.Array:
+        cells = plain_cells(text, self.missing)
+        return pc.equal(cells, "true") if pa.types.is_boolean(self.type) else numbers_in(cells, self.mark, self.type)
 
 
-def _cell(column: Column, settings: Csv) -> Column:
-    """Lower case; null for a missing value."""
-    text = f.lower(f.trim(column))
-    return f.when(~text.isin(missing_words(settings)), text)
+def converted(table: pa.Table, conversions: Mapping[str, Conversion]) -> pa.Table:
+    if not conversions:
+        return table
+    names = table.column_names
+    columns = [conversions[name](column_of(table, name)) if name in conversions else table[name] for name in names]
+    return pa.table(columns, names)
 
 
-def typed(
-    frame: DataFrame, names: list[str], settings: Csv, expected: Expected, delimiter: str
-) -> tuple[DataFrame, dict[str, str]]:
-    """Types the columns `names`. Also returns those that hold dates."""
-    plain, at = by_position(frame), {name: f"c{i}" for i, name in enumerate(frame.columns)}
-    names = [name for name in names if name not in expected.text]
-    seen = cell_kinds(plain, [at[name] for name in names], settings) if names else {}
-    numeric = [kinds for kinds in seen.values() if kinds.keys() <= NUMBERS]
-    marks = {mark for mark, proof in SHOWS.items() if any(proof & kinds.keys() for kinds in numeric)}
-    columns, hints = {name: f.col(own) for name, own in at.items()}, {}
-    for name in names:
-        kinds, text = seen[at[name]], columns[name]
-        lenient = name not in expected.numbers and (expected.lenient is None or name in expected.lenient)
-        try:
-            if kinds.keys() == {"boolean"} and name not in expected.numbers:
-                columns[name] = _cell(text, settings) == "true"
-            elif lenient and not kinds:
-                continue
-            elif name == expected.label and not kinds.keys() <= NUMBERS:
-                columns[name] = _one_spelling(plain, text, _cell(text, settings))
-            elif _is_numeric(name, kinds, name in expected.numbers):
-                number = _number(at[name], kinds, _decimal_mark(name, kinds, settings.decimal, marks, delimiter))
-                columns[name] = f.when(_cell(text, settings).isNotNull(), number) if settings.missing else number
-            elif "date" in kinds and 2 * kinds["date"].count > sum(own.count for own in kinds.values()):
-                hints[name] = "date or time"
-        except InputError:
-            if not lenient:
-                raise
-    return plain.select(*columns.values()).toDF(*columns), hints
+def converted_schema(schema: pa.Schema, conversions: Mapping[str, Conversion]) -> pa.Schema:
+    fields = (
+        pa.field(field.name, conversions[field.name].type) if field.name in conversions else field for field in schema
+    )
+    return pa.schema(fields)
 
 
-def _is_numeric(name: str, kinds: dict[str, Seen], required: bool) -> bool:
-    numbers = [own for kind, own in kinds.items() if kind in NUMBERS]
-    strange = {kind: own for kind, own in kinds.items() if kind not in NUMBERS | {"code"}}
-    fractions = bool(kinds.keys() & NUMBERS - {"whole", "long"})
-    too_long = "long" in kinds and (fractions or not kinds["long"].fits)
+class TextTypes:
+    """Decides for one column at a time, knowing which decimal marks the others show."""
+
+    def __init__(self, source: Source, profile: Profile, settings: Csv) -> None:
+        self.source = source
+        self.columns = profile.columns
+        self.settings = settings
+        numeric = [column.kinds for column in profile.columns.values() if column.kinds.keys() <= NUMBERS]
+        self.marks = {mark for mark, proof in SHOWING.items() if any(proof & kinds.keys() for kinds in numeric)}
+
+    def as_feature(self, name: str, numeric: bool = False) -> Conversion | None:
+        """None for a column that stays as it is stored. With `numeric`, it must hold numbers."""
+        kind = self.source.schema.field(name).type
+        column = self.columns[name]
+        if not pa.types.is_string(kind):
+            return None
+        if column.kinds.keys() == {"boolean"} and not numeric:
+            return Conversion(pa.bool_(), missing=self.settings.missing)
+        if not _holds_numbers(name, column, numeric):
+            return None
+        mark = self._decimal_mark(name, column.kinds)
+        thousands = "comma_or_thousands" if mark == "." else "dot_or_thousands"
+        whole = column.kinds and column.kinds.keys() <= WHOLE | {"code", thousands} and _fits_a_long(column)
+        return Conversion(pa.int64() if whole else pa.float64(), mark, self.settings.missing)
+
+    def as_carried(self, name: str) -> Conversion | None:
+        """Typed only if every cell could be written back just as it was."""
+        column = self.columns[name]
+        if name not in self.source.untyped or sum(seen.cells for seen in column.kinds.values()) < column.present:
+            return None
+        return next((Conversion(kind) for style, kind in STYLES.items() if style in (column.survives or ())), None)
+
+    def holds_dates(self, name: str) -> bool:
+        kinds = self.columns[name].kinds
+        return "date" in kinds and 2 * kinds["date"].cells > sum(seen.cells for seen in kinds.values())
+
+    def _decimal_mark(self, name: str, kinds: Mapping[str, Seen]) -> str:
+        shown = {mark for mark, proof in SHOWING.items() if proof & kinds.keys()}
+        shown |= {self.settings.decimal} if self.settings.decimal else set()
+        if len(shown) == 1:
+            return shown.pop()
+        dotted = "dot_or_thousands" in kinds
+        commas = "comma_or_thousands" in kinds
+        if not shown and commas and not dotted and self.marks == {","}:
+            return ","
+        dots_are_usual = self.marks == {"."} or (not self.marks and self.source.delimiter != ";")
+        if not shown and not commas and (not dotted or dots_are_usual):
+            return "."
+        examples = " and ".join(sorted(repr(seen.low) for kind, seen in kinds.items() if kind not in {*WHOLE, "power"}))
+        remedy = "Set csv.decimal to '.' or ','"
+        if shown:
+            remedy = "Write one decimal mark throughout, the one in csv.decimal"
+        raise InputError(f"The column {name!r} holds {examples}, so its decimal mark is ambiguous. {remedy}.")
+
+
+def _fits_a_long(column: ColumnProfile) -> bool:
+    return max(-column.numbers.low, column.numbers.high) < 2**63
+
+
+def _holds_numbers(name: str, column: ColumnProfile, required: bool) -> bool:
+    kinds = column.kinds
+    fractions = bool(kinds.keys() & NUMBERS - WHOLE)
+    too_long = "long" in kinds and (fractions or not _fits_a_long(column))
     if not required and (too_long or ("code" in kinds and not fractions)):
         return False
+    strange = {kind: seen for kind, seen in kinds.items() if kind not in NUMBERS | {"code"}}
     if not strange:
         return True
-    count, words = (
-        sum(own.count for own in numbers),
-        sum(own.count for kind, own in strange.items() if kind != "dressed"),
-    )
-    one_word = fractions and len(strange) == 1 and all(own.low == own.high for own in strange.values())
-    if required or one_word or words < count + (kinds["dressed"].count if "dressed" in kinds else 0):
+    numbers = sum(seen.cells for kind, seen in kinds.items() if kind in NUMBERS | {"dressed"})
+    words = sum(seen.cells for kind, seen in strange.items() if kind != "dressed")
+    one_word = fractions and len(strange) == 1 and all(seen.low == seen.high for seen in strange.values())
+    if required or one_word or words < numbers:
         raise InputError(
-            f"The column {name!r} holds numbers, and text such as {next(iter(strange.values())).low[:40]!r}. Mend "
+            f"The column {name!r} holds numbers, and text such as {strange[min(strange)].low[:40]!r}. Mend "
             "those cells, list the words that mean missing in csv.missing, or name the column in "
             "features.categorical or --exclude."
         )
     return False
-
-
-def _decimal_mark(name: str, kinds: dict[str, Seen], given: str | None, in_file: set[str], delimiter: str) -> str:
-    shown = {mark for mark, proof in SHOWS.items() if proof & kinds.keys()} | ({given} if given else set())
-    if len(shown) == 1:
-        return shown.pop()
-    dotted, commas = "dot_or_thousands" in kinds, "comma_or_thousands" in kinds
-    if not shown and commas and not dotted and in_file == {","}:
-        return ","
-    if not shown and not commas and (not dotted or in_file == {"."} or (not in_file and delimiter != ";")):
-        return "."
-    examples = " and ".join(
-        sorted(repr(own.low) for kind, own in kinds.items() if kind not in ("whole", "long", "power"))
-    )
-    remedy = "Write one decimal mark throughout, the one in csv.decimal" if shown else "Set csv.decimal to '.' or ','"
-    raise InputError(f"The column {name!r} holds {examples}, so its decimal mark is ambiguous. {remedy}.")
-
-
-def _number(column: str, kinds: dict[str, Seen], mark: str) -> Column:
-    """Every cell is known to be a number or a word for missing, and those words do not cast."""
-    thousands = "comma_or_thousands" if mark == "." else "dot_or_thousands"
-    digits = f"replace({column}, ',')" if mark == "." else f"replace(replace({column}, '.'), ',', '.')"
-    whole = kinds and kinds.keys() <= {"whole", "long", "code", thousands} and all(own.fits for own in kinds.values())
-    return f.expr(f"try_cast({digits} AS bigint)" if whole else f"nanvl(try_cast({digits} AS double), NULL)")
-
-
-def _one_spelling(frame: DataFrame, column: Column, cell: Column) -> Column:
-    """Labels that differ in case alone take their most common spelling."""
-    counts = frame.groupBy(cell.alias("plain"), f.trim(column).alias("spelt")).count().where("plain IS NOT NULL")
-    found = sorted(counts.limit(4 * limits.CLASSES).collect(), key=lambda row: (row["count"], row.spelt))
-    common = {row.plain: row.spelt for row in found}
-    changes = [
-        f.when(cell == plain, spelt) for plain, spelt in common.items() if sum(row.plain == plain for row in found) > 1
-    ]
-    return f.coalesce(*changes, f.when(cell.isNotNull(), f.trim(column)))

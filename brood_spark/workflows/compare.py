@@ -1,124 +1,230 @@
 """`compare`: methods × folds × a grid, on one table or several."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
+
+import numpy as np
 
 from brood_spark.core.progress import log
-from brood_spark.core.settings import Settings, changed, split_method
-from brood_spark.engines.spark.engine import SparkEngine as Engine
+from brood_spark.core.records import Json
+from brood_spark.core.secrets import harmless
+from brood_spark.core.settings import OVERSAMPLERS, UNDERSAMPLERS, Settings, changed, steps_of
+from brood_spark.core.settings.loading import FIELDS, value_of
+from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
-from brood_spark.features.dataset import Dataset
-from brood_spark.learners.boosting import check_parameters
+from brood_spark.features.dataset import Dataset, LevelOrder
+from brood_spark.learners.capacity import Capacity
+from brood_spark.learners.fitting import Recipe
+from brood_spark.learners.parameters import check_parameters
 from brood_spark.report import Evidence
-from brood_spark.selection.metrics import Measured, measure
-from brood_spark.selection.search import best_few, trials_for
-from brood_spark.selection.splits import TEST, TRAIN, VALID, Fold, cross_validation, part_counts
-from brood_spark.selection.standings import standings
-from brood_spark.selection.trials import Ensemble, Outcome, Trial, run_trials, scored
-from brood_spark.workflows.job import Job, Report, without_secrets
-from brood_spark.workflows.train import binary_dataset, checked
+from brood_spark.report.contents import ComparisonFacts, InputFacts
+from brood_spark.selection.choosing import choose, last_learnt_part
+from brood_spark.selection.metrics import Measured, Metrics, measure
+from brood_spark.selection.splits import TEST, TRAIN, UNUSED, VALID, Fold, cross_validation, part_counts
+from brood_spark.selection.standings import Score, standings
+from brood_spark.selection.trials import Outcome, Runner, Trial, margins_of, scored
+from brood_spark.tables.description import Description
+from brood_spark.workflows.describing import binary_dataset, described
+from brood_spark.workflows.job import Job, with_directions_read
+from brood_spark.workflows.train import checked, constraints_of
 
 LEARNER_KEYS = {"xgboost.": "xgboost", "compare.l2": "logistic", "compare.neighbours": "knn"}
+# What may differ between entrants. All of them share one table, its roles and its folds.
+VARIABLE = (
+    *("method", "seed", "brood.", "oversample.", "undersample.", "xgboost", "engine.cell_rows"),
+    *("features.encoding", "features.increasing", "features.decreasing", "compare.l2", "compare.neighbours"),
+    *("train.calibrate", "train.trials", "train.time_limit", "train.alert_budget"),
+)
+
+
+class _Result(NamedTuple):
+    """Of one trial on one fold."""
+
+    name: str
+    choices: Mapping[str, object]
+    refusal: str | None = None
+    valid: Metrics | None = None
+    test: Measured | None = None  # only for the best of those that shared their rows
+    rows: Mapping[str, int] = {}
+
+
+def varied(settings: Settings, changes: Mapping[str, object], by: str) -> Settings:
+    result = changed(settings, changes)
+    for key in FIELDS:
+        fixed = key == "brood.score_column" or not key.startswith(VARIABLE)
+        if fixed and value_of(result, key) != value_of(settings, key):
+            raise InputError(
+                f"{by} changes {key}, which is the same for all methods of one comparison. "
+                "Run `compare` once for each value."
+            )
+    return result
 
 
 def entrants(settings: Settings) -> dict[str, Settings]:
     """By name. `none` is always among them."""
     variants = settings.compare.variants
     named = {
-        name: changed(settings, {"method": name, **variants.get(name, {})}) for name in ("none", *settings.methods)
+        name: varied(settings, {"method": name, **variants.get(name, {})}, f"The variant {name!r}")
+        for name in ("none", *settings.methods)
     }
-    searching = settings.compare.grid or any(own.method == "auto" for own in named.values())
-    if searching and not settings.compare.validation:
+    has_auto = any(entrant.method == "auto" for entrant in named.values())
+    if (settings.compare.grid or has_auto) and not settings.compare.validation:
         raise InputError("A grid and `auto` choose on validation rows. Drop them, or set compare.validation = true.")
+    if has_auto and "xgboost" not in settings.compare.learners:
+        raise InputError("`auto` trains XGBoost. Add xgboost to compare.learners, or drop `auto`.")
     return named
 
 
 def grid_trials(name: str, settings: Settings) -> Iterator[Trial]:
     """A method takes only those keys of the grid that can change its result."""
-    oversampler, with_brood = split_method(settings.method)
+    steps = set(steps_of(settings.method))
+    sections = {"brood.": {"brood"}, "oversample.": {"weights", *OVERSAMPLERS}, "undersample.": set(UNDERSAMPLERS)}
     for learner in settings.compare.learners:
-        unused = [key for key, own in LEARNER_KEYS.items() if own != learner]
-        unused += ["brood."] * (not with_brood) + ["oversample."] * (not oversampler)
+        unused = [key for key, needed in LEARNER_KEYS.items() if needed != learner]
+        unused += [section for section, methods in sections.items() if not steps & methods]
         grid = {key: values for key, values in settings.compare.grid.items() if not key.startswith(tuple(unused))}
         for values in itertools.product(*grid.values()):
             choices = dict(zip(grid, values, strict=True))
-            own = changed(settings, choices)
-            if own.brood.c_ood_1 >= own.brood.c_ood_0 or not {"brood.c_ood_0", "brood.c_ood_1"} & grid.keys():
-                yield Trial(f"{learner}/{name}", own, learner=learner, choices=choices)
+            point = varied(settings, choices, "compare.grid")
+            if point.brood.c_ood_1 >= point.brood.c_ood_0 or not {"brood.c_ood_0", "brood.c_ood_1"} & grid.keys():
+                yield Trial(f"{learner}/{name}", Recipe(point, learner), choices)
+
+
+def _merit(result: _Result, settings: Settings) -> float:
+    return getattr(result.valid, settings.compare.tune_by) if result.valid else 0.0
+
+
+def _contest(data: Dataset, fold: Fold, trials: list[Trial], settings: Settings, capacity: Capacity) -> list[_Result]:
+    """The models stay where they were fitted."""
+
+    def conclude(data: Dataset, outcomes: list[Outcome]) -> list[_Result]:
+        results = []
+        thresholds = []
+        for outcome in outcomes:
+            result = _Result(outcome.trial.name, outcome.trial.choices, outcome.refusal)
+            tuned = None
+            if outcome.fitted and settings.compare.validation:
+                with data.rows.scope():
+                    validation = scored(fold.only(data.rows, VALID), margins_of(outcome.ensemble)).keep()
+                    tuned = measure(validation, alert_budget=outcome.trial.recipe.settings.train.alert_budget)
+            results.append(
+                result._replace(
+                    valid=tuned.metrics if tuned else None, rows=outcome.resampled.counts if outcome.resampled else {}
+                )
+            )
+            thresholds.append(tuned.threshold if tuned else 0.5)
+        for name in {result.name for result in results if not result.refusal}:
+            best = max(
+                (i for i, result in enumerate(results) if result.name == name),
+                key=lambda i: _merit(results[i], settings),
+            )
+            test = scored(fold.only(data.rows, TEST), margins_of(outcomes[best].ensemble)).keep()
+            results[best] = results[best]._replace(
+                test=measure(test, thresholds[best], outcomes[best].trial.recipe.settings.train.alert_budget)
+            )
+        return results
+
+    return Runner(data, settings, capacity).concluded([replace(trial, fold=fold) for trial in trials], conclude)
+
+
+def _auto(
+    name: str,
+    data: Dataset,
+    fold: Fold,
+    counts: np.ndarray,
+    description: Description,
+    settings: Settings,
+    capacity: Capacity,
+) -> _Result:
+    budget = settings.train.alert_budget
+    with data.rows.scope():
+        choice = choose(data, fold, counts, settings, constraints_of(description, settings), capacity)
+        tuned = measure(scored(choice.tuning, choice.held_out).keep(), alert_budget=budget)
+        test = measure(scored(fold.only(data.rows, TEST), margins_of(choice.ensemble)).keep(), tuned.threshold, budget)
+    averaged = [record.choices for record in choice.trials if record.chosen]
+    return _Result(f"xgboost/{name}", {"averaged": averaged}, None, tuned.metrics, test)
 
 
 def scores_of(
-    data: Dataset, named: dict[str, Settings], trials: list[Trial], settings: Settings
-) -> Iterator[tuple[Report, Measured]]:
-    """For each learner, method and fold: what was chosen, and how it did on the test rows."""
+    table: str,
+    data: Dataset,
+    description: Description,
+    named: dict[str, Settings],
+    trials: Iterable[Trial],
+    capacity: Capacity,
+) -> Iterator[tuple[Score, Measured]]:
+    """For each fold, learner and method: what was chosen, and how it did on the test rows."""
+    settings = description.settings
     folds = cross_validation(data, settings)
-    counts = part_counts(data, folds, (TRAIN, VALID, TEST) if settings.compare.validation else (TRAIN, TEST)).sum(
-        axis=2
-    )
-
-    def by_fold(own: list[Trial], contest: bool) -> Iterator[tuple[Report, list[Outcome]]]:
-        everywhere = [replace(trial, fold=fold) for fold in range(len(folds)) for trial in own]
-        outcomes = run_trials(data, folds, everywhere, settings, contest)
-        for (fold, name), group in itertools.groupby(
-            outcomes, lambda outcome: (outcome.trial.fold, outcome.trial.name)
-        ):
-            rivals, (learner, _, method) = list(group), name.partition("/")
-            if all(outcome.refusal for outcome in rivals):
-                raise InputError(f"{method} cannot run on fold {fold}. {rivals[0].refusal}")
-            sizes = {"train_rows": int(counts[fold, TRAIN]), "test_rows": int(counts[fold, TEST])}
-            yield {"method": method, "learner": learner, "fold": fold, **sizes}, rivals
-
-    for record, rivals in by_fold(trials, contest=True):
-        best = max((own for own in rivals if own.test), key=lambda own: own.valid.get(settings.compare.tune_by, 0))
-        added = best.resampled.counts if best.resampled else {}
-        assert best.test
-        yield record | {"valid": best.valid, "choices": best.trial.choices, "rows": added}, best.test
-    for name, own in named.items():
-        if own.method == "auto":
-            for record, rivals in by_fold(
-                [replace(t, name=f"xgboost/{name}") for t in trials_for(data, own)], contest=False
-            ):
-                chosen, tested = _averaged(data, folds[record["fold"]], best_few(rivals), own)
-                yield record | chosen, tested
-
-
-def _averaged(data: Dataset, fold: Fold, chosen: list[Outcome], settings: Settings) -> tuple[Report, Measured]:
-    model, budget = Ensemble.of(chosen), settings.train.alert_budget
-    with data.rows.scope():
-        tuned = measure(scored(fold.only(data.rows, VALID), model).keep(), alert_budget=budget)
-        tested = measure(scored(fold.only(data.rows, TEST), model).keep(), tuned.threshold, budget)
-    return {"valid": tuned.metrics, "choices": {"averaged": [own.trial.choices for own in chosen]}}, tested
+    counts = part_counts(data, folds, (TRAIN, VALID, TEST) if settings.compare.validation else (TRAIN, TEST))
+    trials = [
+        replace(trial, recipe=replace(trial.recipe, constraints=constraints_of(description, trial.recipe.settings)))
+        for trial in trials
+    ]
+    for number, fold in enumerate(folds):
+        order = LevelOrder.of(data, fold.parts, UNUSED + 1)
+        results = _contest(order.dataset(data, TRAIN), fold, list(trials), settings, capacity)
+        for name, entrant in named.items():
+            if entrant.method == "auto":
+                known = order.dataset(data, last_learnt_part(data, counts[number], entrant))
+                results.append(_auto(name, known, fold, counts[number], description, entrant, capacity))
+        for name, group in itertools.groupby(results, lambda result: result.name):
+            rivals = list(group)
+            learner, _, method = name.partition("/")
+            best = max(rivals, key=lambda result: (result.test is not None, _merit(result, settings)))
+            if best.test is None:
+                raise InputError(f"{method} cannot run on fold {number}. {best.refusal}")
+            train_rows, _, test_rows, _ = counts[number].sum(axis=1).tolist()
+            yield (
+                Score(
+                    table,
+                    method,
+                    learner,
+                    number,
+                    train_rows,
+                    test_rows,
+                    best.valid,
+                    best.test.metrics,
+                    best.choices,
+                    best.rows,
+                ),
+                best.test,
+            )
 
 
-def run(engine: Engine, settings: Settings) -> Report:
+def run(engine: Engine, settings: Settings) -> Json:
     job = Job(engine, "compare", checked(engine, settings))
-    named = entrants(job.settings)
-    if "xgboost" not in settings.compare.learners and any(own.method == "auto" for own in named.values()):
-        raise InputError("`auto` trains XGBoost. Add xgboost to compare.learners, or drop `auto`.")
-    trials = [trial for name, own in named.items() if own.method != "auto" for trial in grid_trials(name, own)]
-    for params in {repr(trial.settings.xgboost): trial.settings.xgboost for trial in trials}.values():
+    named = {name: with_directions_read(engine, entrant) for name, entrant in entrants(job.settings).items()}
+    trials = [
+        trial for name, entrant in named.items() if entrant.method != "auto" for trial in grid_trials(name, entrant)
+    ]
+    given = [*named.values(), *(trial.recipe.settings for trial in trials)]
+    for params in {repr(entrant.xgboost): entrant.xgboost for entrant in given}.values():
         check_parameters(params)
-    layouts = {name: job.layout(name) for name in settings.input}
-    with job.writing(*(layout.fingerprint for layout in layouts.values())):
-        scores, pooled = list[Report](), defaultdict[tuple[str, str], Any](int)
-        for name, layout in layouts.items():
-            log.info("Comparing on %s", shown := without_secrets(name))
+    sources = [job.read(name) for name in settings.input]
+    descriptions = [described(source, job.settings, job.timings) for source in sources]
+    names = list(map(harmless, settings.input))
+    names = [name if names.count(name) == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
+    with job.writing(*(description.fingerprint for description in descriptions)):
+        scores = []
+        pooled: dict[tuple[str, str], np.ndarray] = {}
+        for name, source, description in zip(names, sources, descriptions, strict=True):
+            log.info("Comparing on %s", name)
             with job.timings.step("trials"), engine.scope():
-                for record, tested in scores_of(binary_dataset(layout), named, trials, job.settings):
-                    scores.append({"input": shown} | record | tested.metrics)
-                    pooled[record["learner"], record["method"]] += tested.bins
-        tables = {
-            without_secrets(name): own.facts | {"rows": {"real": int(own.counts.sum())}}
-            for name, own in layouts.items()
+                data = binary_dataset(source, description)
+                for score, test in scores_of(
+                    name, data, description, named, trials, Capacity.of(engine, data.rows.slots)
+                ):
+                    scores.append(score)
+                    pooled[score.learner, score.method] = pooled.get((score.learner, score.method), 0) + test.bins
+        found = standings(scores, settings.compare)
+        inputs = {
+            name: InputFacts(table.facts, {"real": int(table.counts.sum())})
+            for name, table in zip(names, descriptions, strict=True)
         }
-        facts, curves = standings(scores, settings.compare), {}
-        if len(tables) > 1:
-            facts["inputs"] = tables
-        else:
-            facts |= next(iter(tables.values()))
-            learner, method = facts["verdict"]["learner"], facts["verdict"]["method"]
-            curves = {name: pooled[learner, name] for name in (method, "none")}
-        return job.publish(facts | {"scores": scores}, Evidence(curves=curves))
+        if len(inputs) > 1:
+            return job.publish(ComparisonFacts(found, None, inputs, scores), Evidence())
+        curves = {method: pooled[found.verdict.learner, method] for method in (found.verdict.method, "none")}
+        return job.publish(ComparisonFacts(found, inputs[names[0]], {}, scores), Evidence(curves=curves))

@@ -1,47 +1,81 @@
-"""`demo`: a made-up table of card payments, resampled and then trained on."""
+"""`demo`: a made-up table of card payments is resampled and trained on, and then a new kind of fraud arrives."""
 
 import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings, changed
-from brood_spark.engines.spark.engine import SparkEngine as Engine
+from brood_spark.engines.base import Engine
+from brood_spark.publishing.results import Result
+from brood_spark.scoring.batches import Scorer
 from brood_spark.workflows import resample, train
-from brood_spark.workflows.job import Report
+from brood_spark.workflows.example import example_payments
+
+NEW_FRAUDS = 60
+ALERT_SHARE = 0.02
 
 
-def payments(rows: int = 20_000, seed: int = 0) -> pd.DataFrame:
-    """Mixed types, nulls and 1% fraud."""
-    random = np.random.default_rng(seed)
-    fraud = random.permutation(rows) < rows // 100
-    channel = np.where(random.random(rows) < 0.25 + 0.5 * fraud, "online", random.choice(["chip", "tap"], rows))
-    table = pd.DataFrame(
-        {
-            "payment_id": np.arange(rows),
-            "amount": random.lognormal(3.2 + 1.1 * fraud, 0.9).round(2),
-            "km_from_home": random.lognormal(1.5 + 1.6 * fraud, 1.1).round(1),
-            "hour": np.rint(random.normal(14 + 9 * fraud, 4.5)).astype(int) % 24,
-            "payments_today": random.poisson(1.5 + 1.5 * fraud),
-            "account_days": random.gamma(2.0, 500 - 280 * fraud).round(),
-            "channel": channel,
-            "merchant": random.choice(["food", "fuel", "travel", "gadgets", "clothes"], rows),
-            "card_present": channel != "online",
-            "fraud": fraud.astype(int),
-        }
-    )
-    return table.assign(**{name: table[name].mask(random.random(rows) < 0.05) for name in ("km_from_home", "merchant")})
+@dataclass(frozen=True)
+class Queue:
+    alerts: int
+    known: int
+    new: int
+    caught: dict[str, tuple[int, int]]  # of the known and of the new kind, by what ordered the queue
+    named: str | None
 
 
-def run(engine: Engine, settings: Settings) -> dict[str, Report]:
-    """The reports, by their folders."""
+class Shown(NamedTuple):
+    reports: dict[str, Json]  # by their folders
+    queue: Queue
+
+
+def run(engine: Engine, settings: Settings) -> Shown:
+    root = settings.output or "brood-demo"
     with tempfile.TemporaryDirectory() as folder:
-        payments(seed=settings.seed).to_parquet(path := f"{folder}/payments.parquet")
-        shared = {"input": f"file:{path}", "label": "fraud", "id": "payment_id", "overwrite": True}
-        outputs = {
-            f"{settings.output or 'brood-demo'}/{name}": step
-            for name, step in (("resampled", resample), ("trained", train))
+        example_payments(seed=settings.seed).to_parquet(path := f"{folder}/payments.parquet")
+        shared = changed(settings, {"input": f"file:{path}", "label": "fraud", "id": "payment_id", "overwrite": True})
+        sampler = None if settings.method == "auto" else settings.method
+        reports = {
+            f"{root}/resampled": resample.run(
+                engine, changed(shared, {"output": f"{root}/resampled", "method": sampler})
+            ),
+            f"{root}/trained": train.run(engine, changed(shared, {"output": f"{root}/trained"})),
         }
-        return {
-            output: step.run(engine, changed(settings, shared | {"output": output})) for output, step in outputs.items()
-        }
+        train.run(engine, changed(shared, {"output": f"{root}/plain", "method": "none", "guard.enabled": False}))
+    return Shown(reports, _queue(engine, root, settings.seed))
+
+
+def next_month(seed: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """With card testing: honest-looking small payments, far too many a day. Also which rows those are."""
+    table = example_payments(seed=seed + 1)
+    random = np.random.default_rng(seed)
+    calm = table.index[(table.fraud == 0) & table.card_present & (table.amount < 20)]
+    new = table.index.isin(random.choice(calm, NEW_FRAUDS, replace=False))
+    table.loc[new, "payments_today"] = random.integers(20, 60, NEW_FRAUDS)
+    return table, new
+
+
+def _queue(engine: Engine, root: str, seed: int) -> Queue:
+    table, new = next_month(seed)
+    known = table.fraud.to_numpy() == 1
+    alerts = int(ALERT_SHARE * len(table))
+    rows = pa.Table.from_pandas(table)
+    plain, ours = (
+        Scorer(Result.at(engine, f"{root}/{name}").model(), {}).added(rows)[0] for name in ("plain", "trained")
+    )
+    prefix = ours.column_names[0].removesuffix("probability")
+    orders = {"plain XGBoost, by probability": plain[0], "this model, by probability": ours[0]}
+    named = None
+    if f"{prefix}_priority" in ours.column_names:
+        orders["this model, by _priority"] = ours[f"{prefix}_priority"]
+        firsts = Counter(columns[0] for columns in ours[f"{prefix}_novel_columns"].filter(new).to_pylist() if columns)
+        named = max(firsts, key=firsts.__getitem__, default=None)
+    tops = {name: np.argsort(-scores.to_numpy(), kind="stable")[:alerts] for name, scores in orders.items()}
+    caught = {name: (int(known[top].sum()), int(new[top].sum())) for name, top in tops.items()}
+    return Queue(alerts, int(known.sum()), NEW_FRAUDS, caught, named)

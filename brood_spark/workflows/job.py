@@ -4,32 +4,29 @@ import dataclasses
 import io
 import json
 import platform
-import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
-import pyspark
 
 from brood_spark import __version__
 from brood_spark.core.progress import Timings, log
+from brood_spark.core.records import Json, as_json
+from brood_spark.core.secrets import public_settings
 from brood_spark.core.settings import Mlflow, Settings, changed
-from brood_spark.engines.spark.engine import SparkEngine as Engine
-from brood_spark.engines.spark.preflight import check_executors, versions
+from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
 from brood_spark.publishing import tracking
 from brood_spark.publishing.output import Output
 from brood_spark.publishing.results import PRODUCT
 from brood_spark.report import Evidence
+from brood_spark.report.contents import Report
 from brood_spark.tables import reader
-from brood_spark.tables.describe import describe
-from brood_spark.tables.layout import Layout
-from brood_spark.tables.profile import digest
-from brood_spark.tables.text_types import Expected
+from brood_spark.tables.hashes import digest
+from brood_spark.tables.source import Source
 
-Report = dict[str, Any]
-_SECRET = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?i:(?<=password=)|(?<=token=)|(?<=secret=)|(?<=key=)|(?<=sig=))[^&;\s]+")
+LIBRARIES = ("brood_spark", "numpy", "scipy", "pandas", "pyarrow", "numba", "sklearn", "xgboost")
 
 
 def with_directions_read(engine: Engine, settings: Settings) -> Settings:
@@ -44,32 +41,26 @@ def with_directions_read(engine: Engine, settings: Settings) -> Settings:
     return changed(settings, {"brood.directions": vectors})
 
 
-def without_secrets(value: Any) -> Any:
-    """Blanks the credentials in URIs, at any depth."""
-    if isinstance(value, dict):
-        return {key: without_secrets(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [without_secrets(item) for item in value]
-    return _SECRET.sub("***", value) if isinstance(value, str) and ":" in value else value
+def refuse_several_splits(settings: Settings) -> None:
+    if len(settings.split_column) > 1:
+        raise InputError("Only `compare` takes several split columns. Name one with --split-column.")
 
 
-def report_of(command: str, settings: Settings, facts: Report, timings: Timings) -> Report:
-    shown = without_secrets(dataclasses.asdict(settings)) | {"read": dict.fromkeys(settings.read, "***")}
-    libraries = versions() | {"pyspark": pyspark.__version__, "python": platform.python_version()}
-    return {
-        "product": PRODUCT,
-        "command": command,
-        **facts,
-        "settings": shown,
-        "versions": libraries,
-        "timings": timings,
-    }
+def report_of(
+    command: str, engine: Engine, settings: Settings, facts: object, timings: Timings, fingerprint: str | None = None
+) -> Json:
+    versions = {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
+    versions |= engine.versions() | {"python": platform.python_version()}
+    return as_json(
+        Report(PRODUCT, command, facts, fingerprint, engine.name, public_settings(settings), versions, timings)
+    )
 
 
-def rendered(report: Report, evidence: Evidence) -> dict[str, bytes]:
+def rendered(report: Json, evidence: Evidence, stored_page: bytes | None = None) -> dict[str, bytes]:
     from brood_spark.report.page import page
 
-    return {"report.json": json.dumps(report, indent=1).encode(), "report.html": page(report, evidence).encode()}
+    html = page(report, evidence).encode() if stored_page is None else stored_page
+    return {"report.json": json.dumps(report, indent=1).encode(), "report.html": html}
 
 
 class Job:
@@ -81,39 +72,30 @@ class Job:
                 f"`{command}` takes one --input. A folder or a pattern such as day=*/ can name many files."
             )
         tracking.check(settings.mlflow)
-        self.engine, self.command, self.timings = engine, command, Timings()
+        self.engine = engine
+        self.command = command
+        self.timings = Timings()
         self.settings = with_directions_read(engine, settings)
         self.output = Output(engine, settings)
-        check_executors(engine)
+        engine.check_executors()
 
-    def read(self, name: str, expected: Expected) -> reader.Source:
+    def read(self, name: str, expected: reader.Expected | None = None) -> Source:
         with self.timings.step("read"):
-            source = reader.read(self.engine, name, self.settings, expected)
+            source = reader.read(self.engine, name, self.settings, expected or reader.Expected.of(self.settings))
         self.output.keep_clear_of(source.places)
         return source
-
-    def layout(self, name: str) -> Layout:
-        source = self.read(name, Expected.of(self.settings))
-        with self.timings.step("describe"):
-            layout = describe(self.engine, source.frame, self.settings, source.hints)
-        log.info(
-            "Found %s rows, %d features; positive label: %r",
-            f"{layout.counts.sum():,}",
-            len(layout.schema.names),
-            layout.facts["positive"],
-        )
-        return layout
 
     @contextmanager
     def writing(self, *contents: str) -> Iterator[None]:
         """`contents` are fingerprints of all that the run reads."""
         binding = dataclasses.replace(self.settings, output=None, overwrite=False, master=None, mlflow=Mlflow())
-        text = json.dumps(dataclasses.asdict(binding), sort_keys=True, default=str)
+        text = json.dumps(public_settings(binding), sort_keys=True, default=str)
         with self.output.claimed(digest(self.command, contents, text, __version__)):
             yield
 
-    def publish(self, facts: Report, evidence: Evidence, files: Mapping[str, bytes] | None = None) -> Report:
-        report = report_of(self.command, self.settings, {**facts, "fingerprint": self.output.fingerprint}, self.timings)
+    def publish(self, facts: object, evidence: Evidence, files: Mapping[str, bytes] | None = None) -> Json:
+        report = report_of(self.command, self.engine, self.settings, facts, self.timings, self.output.fingerprint)
+        log.info("Step: publish")
         contents = {**(files or {}), **rendered(report, evidence)}
         self.output.publish(contents)
         tracking.log_run(self.settings.mlflow, report, contents)

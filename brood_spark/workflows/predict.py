@@ -1,65 +1,87 @@
-"""`predict`: every input row, with its probability and prediction."""
+"""`predict`: every input row, with its probability and prediction, and what the guard makes of it."""
 
 import hashlib
+from collections.abc import Sequence
 
-from pyspark.sql import functions
+import pyarrow as pa
 
+from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings
-from brood_spark.engines.spark.columns import by_position
-from brood_spark.engines.spark.engine import SparkEngine as Engine
-from brood_spark.errors import InputError
+from brood_spark.engines.base import Engine
 from brood_spark.publishing.results import Result
 from brood_spark.report import Evidence
-from brood_spark.scoring.frames import score_spark
-from brood_spark.tables.profile import digest, fingerprint_sql
-from brood_spark.tables.text_types import Expected
-from brood_spark.workflows.job import Job, Report
+from brood_spark.report.contents import ScoringFacts
+from brood_spark.scoring.batches import Scorer, check_columns, needed_by
+from brood_spark.scoring.drift import Drift, Observed, refuse_broken_feed
+from brood_spark.scoring.model import Model
+from brood_spark.scoring.storage import files_of
+from brood_spark.tables.profile import Wanted, profiled
+from brood_spark.tables.reader import Expected
+from brood_spark.tables.text_types import TextTypes, converted, converted_schema
+from brood_spark.tables.writer import write_and_sum
+from brood_spark.workflows.job import Job
 
 
-def run(engine: Engine, settings: Settings) -> Report:
-    job, stored = Job(engine, "predict", settings), Result.at(engine, str(settings.model))
+def stored_model(job: Job, path: str) -> tuple[Model, str]:
+    """With its fingerprint."""
+    stored = Result.at(job.engine, path)
     job.output.keep_clear_of([stored.folder])
     model = stored.model()
-    schema = model.schema
-    text = [
-        name
-        for name, levels in zip(schema.categorical, schema.levels, strict=True)
-        if not set(levels) <= {"true", "false"}
-    ]
-    frame = job.read(settings.input[0], Expected(schema.names, text=text, numbers=schema.numeric)).frame
-    scored = score_spark(model, frame, outside="prediction outside")
-    plain = by_position(frame)
-    rows, content = plain.selectExpr("count(*)", fingerprint_sql(plain)).collect()[0]
-    if not rows:
-        raise InputError(f"The input has no rows{'. Check --where' if settings.where else ''}.")
-    model_hashes = [hashlib.sha256(data).hexdigest() for data in model.files().values()]
+    return model, hashlib.sha256(b"".join(files_of(model).values())).hexdigest()
 
-    with job.writing(digest(frame.dtypes, rows, int(content)), *model_hashes):
-        with job.timings.step("score"):
-            scored = engine.cache(scored)
-            with job.output.staging_data() as folder:
-                scored.drop("prediction outside").write.parquet(folder)
-            flags = (
-                by_position(scored)
-                .select(*(f"c{len(frame.columns) + i}" for i in range(3)))
-                .toDF("p", "label", "outside")
-            )
-            totals = (
-                functions.avg("p"),
-                functions.count_if(flags["p"] >= model.threshold),
-                functions.count_if("outside"),
-            )
-            mean, flagged, outside = flags.agg(*totals).collect()[0]
-        facts = {
-            "rows": {"real": rows},
-            "label": model.label,
-            "positive": model.classes[1],
-            "threshold": model.threshold,
-            "mean_probability": mean,
-            "flagged": flagged,
-            "outside_training_range": outside / rows,
-            "features": dict.fromkeys(frame.columns, "carried")
-            | dict.fromkeys(schema.numeric, "numeric")
-            | dict.fromkeys(schema.categorical, "categorical"),
-        }
-        return job.publish(facts, Evidence())
+
+def check_feed(model: Model, observed: Observed, accept_drift: bool) -> None:
+    if model.reference and not (accept_drift or model.accept_drift):
+        refuse_broken_feed(observed, model.reference, model.schema.names)
+
+
+def scoring_facts(model: Model, observed: Observed, columns: Sequence[str]) -> ScoringFacts:
+    schema = model.schema
+    roles = (
+        dict.fromkeys(columns, "carried")
+        | dict.fromkeys(schema.numeric, "numeric")
+        | dict.fromkeys(schema.categorical, "categorical")
+    )
+    return ScoringFacts(
+        rows={"real": observed.rows},
+        label=model.outcome.column,
+        positive=model.outcome.positive,
+        threshold=model.threshold if model.cost.miss is None else None,
+        mean_probability=observed.probability / observed.rows,
+        flagged=observed.flagged,
+        outside_training_range=observed.outside / observed.rows,
+        drift=Drift.of(observed, model.reference, schema.names, bool(model.prudence)) if model.reference else None,
+        features=roles,
+        notes=[]
+        if model.reference
+        else ["This model has format 1, so it has no guard and no drift figures. Train it again for those."],
+    )
+
+
+def run(engine: Engine, settings: Settings) -> Json:
+    job = Job(engine, "predict", settings)
+    model, model_fingerprint = stored_model(job, str(settings.model))
+    model = model.priced(settings.cost)
+    source = job.read(settings.input[0], Expected(model.schema.names, model.schema.numeric))
+    check_columns(model, source, needed_by(model))
+    carried = [name for name in source.names if name not in model.schema.numeric]
+    with job.timings.step("describe"):
+        profile = profiled(source, Wanted(settings.csv.missing, verbatim=carried), settings.where)
+    scorer = Scorer.of(model, source, settings, profile)
+    scorer.refuse_clashes(source.names)
+
+    types = TextTypes(source, profile, settings.csv)
+    typed = {name: types.as_carried(name) for name in carried}
+    typed |= {name: scorer.conversions.get(name) for name in model.schema.numeric if name in source.untyped}
+    conversions = {name: conversion for name, conversion in typed.items() if conversion}
+    schema = pa.schema([*converted_schema(source.schema, conversions), *scorer.added_schema])
+
+    def scored(table: pa.Table) -> tuple[pa.Table, Observed]:
+        added, observed = scorer.added(table)
+        return pa.table([*converted(table, conversions).columns, *added.columns], schema=schema), observed
+
+    with job.writing(profile.fingerprint(source.schema), model_fingerprint):
+        with job.timings.step("score"), job.output.staging_data() as folder:
+            observed = write_and_sum(source.batches().map(scored), schema, folder)
+        check_feed(model, observed, settings.predict.accept_drift)
+        return job.publish(scoring_facts(model, observed, source.names), Evidence())

@@ -1,30 +1,63 @@
 """`resample`: the table, with artificial rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from pyspark.sql import DataFrame
+import numpy as np
+import pyarrow as pa
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.progress import Timings
+from brood_spark.core.records import FLAT, Json
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
-from brood_spark.engines.spark.engine import SparkEngine as Engine
+from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
+from brood_spark.features.dataset import Dataset, LevelOrder
+from brood_spark.learners.fitting import class_totals
+from brood_spark.learners.pilot import pilot_scores
 from brood_spark.report import Evidence
 from brood_spark.sampling.methods import Targets, resample
 from brood_spark.sampling.picture import picture_of
 from brood_spark.sampling.table import Table
-from brood_spark.selection.splits import PARTS, TRAIN, one_split, part_counts
-from brood_spark.tables.augmented import Augmented
-from brood_spark.tables.layout import Layout
-from brood_spark.tables.roles import refuse_clashes
-from brood_spark.workflows.job import Job, Report
+from brood_spark.selection.splits import TRAIN, UNUSED, Fold, one_split, part_counts
+from brood_spark.tables.augmented import Augmented, Placed
+from brood_spark.tables.description import Description, TableFacts
+from brood_spark.tables.levels import verbatim
+from brood_spark.tables.profile import PARTS
+from brood_spark.tables.source import Source, refuse_clashes
+from brood_spark.tables.writer import write
+from brood_spark.workflows.describing import described
+from brood_spark.workflows.job import Job, refuse_several_splits
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """What `verify` needs to rebuild the sampler's rows from the output."""
+
+    columns: Sequence[str]
+    active: np.ndarray
+    classes: Sequence[str | None]
+
+
+@dataclass(frozen=True)
+class ResampleFacts:
+    method: str
+    rows: Mapping[str, int]
+    table: TableFacts = field(metadata=FLAT)
+    sampler: Mapping[str, object] = field(metadata=FLAT)
+    split: Mapping[str, int] | None
+    encoding: str
+    positive_share: float | None
+    geometry: Geometry
+    notes: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Augmentation:
-    frame: DataFrame
-    facts: Report
+    tables: Blocks[pa.Table]
+    schema: pa.Schema
+    facts: ResampleFacts
     table: Table
     artificial: Blocks[Rows] | None
 
@@ -36,50 +69,63 @@ def with_method(settings: Settings) -> Settings:
     return replace(settings, method=settings.method or "brood")
 
 
-def refuse_several_splits(settings: Settings) -> None:
-    if len(settings.split_column) > 1:
-        raise InputError("Only `compare` takes several split columns. Name one with --split-column.")
-
-
-def augment(layout: Layout, timings: Timings, cached: bool = False) -> Augmentation:
+def augment(source: Source, description: Description, timings: Timings, cached: bool = False) -> Augmentation:
     """With `cached`, the artificial rows are made once however often they are read."""
-    settings, data = layout.settings, layout.dataset()
-    training, fold, facts = data.rows, None, dict(layout.facts)
+    settings = description.settings
+    data = Dataset.of(source, description)
+    training = data.rows
+    fold: Fold | None = None
+    order: LevelOrder | None = None
+    split = None
     if settings.split_column or settings.group or settings.time:
         with timings.step("split"):
             fold = one_split(data, settings)
-            sizes = part_counts(data, [fold], needed=(TRAIN,))[0].sum(axis=1).tolist()
-            training, facts["split"] = fold.only(data.rows, TRAIN), dict(zip(PARTS, sizes, strict=False))
+            split = dict(zip(PARTS, part_counts(data, [fold], needed=(TRAIN,))[0].sum(axis=1).tolist(), strict=False))
+            order = LevelOrder.of(data, fold.parts, UNUSED + 1)
+            data = order.dataset(data, TRAIN)
+            training = fold.only(data.rows, TRAIN)
     with timings.step("fit"):
         encoder, table = data.prepared(training, settings.features.encoding)
-        refuse_clashes(layout.columns.names, [lookup.name for lookup in encoder.added])
-        counts = table.survey.counts
+        added = [lookup.name for lookup in encoder.added]
+        refuse_clashes(source.names, added)
+        totals = class_totals(training, len(data.classes)) if settings.weight else table.survey.counts
     with timings.step("sample"):
-        made = resample(table, settings)
-        made = replace(made, rows=made.rows.keep()) if cached and made.rows else made
-    targets = Targets.of(counts, layout.positive, made.class_weights, settings.brood)
-    facts |= made.facts | {
-        "method": settings.method,
-        "encoding": encoder.kind,
-        "rows": {"real": data.size + facts["null_labels"], **made.counts},
-        "positive_share": targets.share if layout.positive is not None else None,
-        "geometry": {
-            "columns": encoder.geometry_names(layout.schema),
-            "active": encoder.active.tolist(),
-            "classes": layout.class_texts,
-        },
-        "notes": list(made.notes),
-    }
-    frame = Augmented(layout, encoder, targets, fold.parts if fold else None).frame(made.rows)
-    return Augmentation(frame, facts, table, made.rows)
+        made = resample(table, settings, pilot_scores(table, encoder, settings))
+        made = made.cached() if cached else made
+    targets = Targets.of(totals, description.positive, made.class_weights, settings.brood)
+
+    def place(rows: Rows) -> Placed:
+        parts = fold.parts(rows) if fold else np.zeros(len(rows), np.int64)
+        return Placed(
+            encoder.encode(order(rows) if order else rows, training=(parts == TRAIN) & (rows.label >= 0)), parts
+        )
+
+    augmented = Augmented(description, data.schema, added, targets, place)
+    facts = ResampleFacts(
+        method=str(settings.method),
+        rows={"real": data.size + description.facts.null_labels, **made.counts},
+        table=description.facts,
+        sampler=made.facts,
+        split=split,
+        encoding=encoder.kind,
+        positive_share=targets.share if description.positive is not None else None,
+        geometry=Geometry(
+            [*data.schema.numeric, *added], encoder.active, list(map(verbatim, description.classes.values.to_pylist()))
+        ),
+        notes=made.notes,
+    )
+    return Augmentation(
+        augmented.tables(source, made.rows, sum(made.counts.values())), augmented.schema, facts, table, made.rows
+    )
 
 
-def run(engine: Engine, settings: Settings) -> Report:
+def run(engine: Engine, settings: Settings) -> Json:
     job = Job(engine, "resample", with_method(settings))
-    layout = job.layout(settings.input[0])
-    with job.writing(layout.fingerprint):
-        result = augment(layout, job.timings, cached=True)
+    source = job.read(settings.input[0])
+    description = described(source, job.settings, job.timings)
+    with job.writing(description.fingerprint):
+        result = augment(source, description, job.timings, cached=True)
         with job.timings.step("write"), job.output.staging_data() as folder:
-            result.frame.write.parquet(folder)
+            write(result.tables, result.schema, folder)
         picture = picture_of(result.table, result.artificial)
-        return job.publish(result.facts, Evidence(picture=picture, classes=layout.classes))
+        return job.publish(result.facts, Evidence(picture=picture, classes=description.classes.labels))

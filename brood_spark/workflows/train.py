@@ -1,141 +1,232 @@
-"""`train`: split, resample the training rows, fit, and test beside plain XGBoost."""
+"""`train`: split, choose and fit, guard, test beside plain XGBoost, and train again on all rows."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from brood_spark.core.progress import Timings
-from brood_spark.core.settings import Settings
-from brood_spark.engines.spark.engine import SparkEngine as Engine
-from brood_spark.engines.spark.preflight import with_workers_checked
+from brood_spark.core.records import Json
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import Settings, steps_of
+from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
-from brood_spark.features.dataset import Dataset
-from brood_spark.learners.boosting import check_parameters
+from brood_spark.features.dataset import Dataset, LevelOrder
+from brood_spark.learners.capacity import Capacity
+from brood_spark.learners.constraints import Constraints
+from brood_spark.learners.fitting import class_totals
+from brood_spark.learners.guard import fit_guard
+from brood_spark.learners.parameters import check_parameters
+from brood_spark.learners.reference import Spread, spread_of
 from brood_spark.report import MODEL_NAMES, Evidence
-from brood_spark.sampling.table import Table
-from brood_spark.scoring.model import Model
-from brood_spark.selection.insight import far_rows, importance
-from brood_spark.selection.metrics import Scored, measure
-from brood_spark.selection.search import best_few, trials_for
-from brood_spark.selection.splits import PARTS, TEST, TRAIN, VALID, Fold, one_split, overlap, part_counts
-from brood_spark.selection.trials import Ensemble, Outcome, run_trials
-from brood_spark.selection.verdict import paired_bootstrap
-from brood_spark.tables.layout import Layout
-from brood_spark.workflows.job import Job, Report
-from brood_spark.workflows.resample import refuse_several_splits
+from brood_spark.report.contents import Figures, GuardFacts, Part, SplitFacts, TrainFacts
+from brood_spark.scoring.batches import CLASH_REMEDY, added_names
+from brood_spark.scoring.drift import Reference
+from brood_spark.scoring.members import Ensemble
+from brood_spark.scoring.model import Model, Outcome
+from brood_spark.scoring.prudence import Prudence, known_levels
+from brood_spark.scoring.storage import files_of, model_from
+from brood_spark.selection import insight
+from brood_spark.selection.choice import Choice
+from brood_spark.selection.choosing import choose, last_learnt_part
+from brood_spark.selection.operating import deciles
+from brood_spark.selection.splits import TEST, TRAIN, UNUSED, VALID, Fold, one_split, overlap, part_counts, time_spans
+from brood_spark.selection.suspects import drawn_by_class, find_suspects
+from brood_spark.selection.testing import Tuned, tested, tune
+from brood_spark.selection.trials import Runner
+from brood_spark.tables.description import Description
+from brood_spark.tables.schema import Schema
+from brood_spark.tables.source import Source, refuse_clashes
+from brood_spark.tables.times import shown_moment
+from brood_spark.tables.types import sql_name
+from brood_spark.workflows.describing import binary_dataset, described
+from brood_spark.workflows.job import Job, refuse_several_splits
 
 
 @dataclass(frozen=True)
 class Training:
     model: Model
-    facts: Report
+    files: dict[str, bytes]  # by their paths within an output folder
+    facts: TrainFacts
     evidence: Evidence
 
 
 def checked(engine: Engine, settings: Settings) -> Settings:
     check_parameters(settings.xgboost)
-    return with_workers_checked(engine, replace(settings, method=settings.method or "auto"))
+    return engine.with_workers_checked(replace(settings, method=settings.method or "auto"))
 
 
-def binary_dataset(layout: Layout) -> Dataset:
-    if layout.positive is None:
-        shown = ", ".join(map(repr, layout.classes[:6]))
-        raise InputError(
-            f"The label has {len(layout.classes)} classes ({shown}), and a model needs two. "
-            "Name one with --positive to train it against the rest."
+def constraints_of(description: Description, settings: Settings) -> Constraints:
+    features = [name for name, role in description.roles.items() if role.is_feature]
+    return Constraints.of(settings, description.schema, features)
+
+
+def fit(source: Source, description: Description, timings: Timings) -> Training:
+    settings = description.settings
+    constraints = constraints_of(description, settings)
+    _refuse_early(description, constraints)
+    everything = binary_dataset(source, description)
+    capacity = Capacity.of(source.engine, everything.rows.slots)
+    if not {"undersample", "hard_negatives", "near_miss"} & set(steps_of(settings.method)):
+        held = min(everything.size, settings.train.max_rows) if settings.method == "auto" else everything.size
+        capacity.refuse_too_large(
+            int(held * (1 - settings.split.test)), len(everything.schema.names), everything.rows.slots, settings
         )
-    return layout.dataset(binary=True)
 
-
-def fit(layout: Layout, timings: Timings) -> Training:
-    settings, data = layout.settings, binary_dataset(layout)
-    refuse_several_splits(settings)
     with timings.step("split"):
-        fold = one_split(data, settings)
-        counts = part_counts(data, [fold], needed=(TRAIN, VALID, TEST))[0]
-        split: Report = {
-            part: {"rows": int(own.sum()), "positives": int(own[1])} for part, own in zip(PARTS, counts, strict=False)
-        }
-        if settings.split_column or settings.group or settings.time:
-            split["test_rows_seen_in_training"] = overlap(data, fold)
+        fold = one_split(everything, settings)
+        counts = part_counts(everything, [fold], needed=(TRAIN, VALID, TEST))[0]
+        split = _split_facts(everything, fold, counts, description)
+        order = LevelOrder.of(everything, fold.parts, UNUSED + 1)
+        level_counts = order.counts_up_to(TRAIN)
+        learnt = last_learnt_part(everything, counts, settings)
+        data = order.dataset(everything, learnt)
+        drawn = drawn_by_class(data.rows, fold, len(data.schema.names))
+        totals = class_totals(fold.only(data.rows, TRAIN), 2) if settings.weight else counts[TRAIN]
+        share = float(totals[1] / totals.sum())
     with timings.step("train"):
-        outcomes = run_trials(data, [fold], trials_for(data, settings), settings, contest=False)
-        chosen = best_few(outcomes) if settings.method == "auto" else outcomes[-1:]
-        for outcome in (outcomes[0], *chosen):
-            if outcome.refusal:
-                raise InputError(outcome.refusal)
-        models = Ensemble.of(chosen), Ensemble.of(outcomes[:1])
+        choice = choose(data, fold, counts, settings, constraints, capacity)
+        leaning = insight.leaning(choice.ensemble, data.schema, _explained(drawn[fold.parts(drawn) == VALID], share))
+    with timings.step("guard"):
+        prudence = _guard(data, fold, choice, level_counts, constraints, share, leaning, settings)
     with timings.step("evaluate"):
-        facts, curves = _evaluate(data, fold, models, settings)
-        raw = Table.of_floats(fold.only(data.rows, TRAIN), data.classes, len(data.schema.numeric))
-        far = [model(far_rows(raw)) for model in models]
+        tuned = tune(data.rows, fold, choice, prudence, level_counts, settings)
+        results = tested(data.rows, fold, choice, prudence, tuned, settings)
+        spread = spread_of(fold.only(data.rows, *range(learnt + 1)), data.schema)
+        model = _model(description, data, data.schema, choice.ensemble, prudence, tuned, spread)
+        ordinary = drawn[(fold.parts(drawn) == TEST) & (drawn.label == 0)]
+        pushes = insight.pushes(model, choice.baseline, list(leaning.importance), ordinary)
+    refit = not settings.split_column if settings.train.refit is None else settings.train.refit
+    if refit:
+        with timings.step("refit"):
+            whole = order.dataset(everything, UNUSED)
+            ensemble = choice.refitted(Runner(whole, settings, capacity))
+            model = _model(
+                description, data, whole.schema, ensemble, prudence, tuned, spread_of(whole.rows, whole.schema)
+            )
 
-    ranges = np.array([raw.survey.overall.low, raw.survey.overall.high])
-    label_type = layout.columns.kinds[layout.label] if len(layout.classes) == 2 else "string"
-    classes = tuple(map(str, data.classes)) if label_type == "string" else data.classes
-    model = Model(data.schema, models[0], layout.label, label_type, classes, facts["threshold"], ranges)
-    facts |= _choice_facts(outcomes, chosen, int(counts[TRAIN].sum())) | {
-        "method": settings.method,
-        "split": split,
-        "positive_share": float(counts[TRAIN, 1] / counts[TRAIN].sum()),
-        "far_rows": {
-            name: {"mean": float(own.mean()), "deviation": float(own.std())}
-            for name, own in zip(("model", "baseline"), far, strict=True)
-            if len(own)
-        },
-        "importance": importance(models[0], data.schema),
-    }
-    picture = next((own.picture for own in chosen if own.resampled and own.resampled.counts), chosen[0].picture)
-    return Training(model, layout.facts | facts, Evidence(picture, data.classes, curves, far))
+    resampled = choice.shown.resampled
+    assert resampled
+    workers = choice.shown.fit().workers
+    facts = TrainFacts(
+        suspects=find_suspects(drawn, fold, data.schema, level_counts, split.train.rows, bool(settings.group)),
+        verdict=results.verdict,
+        method=str(settings.method),
+        metrics=Figures(results.model.metrics, tuned.valid.metrics),
+        baseline=Figures(results.baseline.metrics, tuned.baseline.metrics),
+        gain=results.gain,
+        refit=refit,
+        threshold=tuned.threshold,
+        thresholds=results.thresholds,
+        deciles=deciles(results.model),
+        split=split,
+        positive_share=share,
+        guard=_guard_facts(prudence, data.schema, results.novel_negatives, settings) if prudence else None,
+        pushes=pushes,
+        leaning=leaning,
+        table=description.facts,
+        sampler=resampled.facts,
+        rows={"real": sum(worker.real for worker in workers) or split.train.rows, **resampled.counts},
+        workers=workers,
+        trials=choice.trials,
+        notes=[*choice.notes, *resampled.notes],
+    )
+    files = files_of(model)
+    curves = dict(zip(MODEL_NAMES, (results.model.bins, results.baseline.bins), strict=True))
+    evidence = Evidence(choice.shown.picture, data.classes, curves)
+    return Training(
+        model_from(files.__getitem__), {f"model/{name}": content for name, content in files.items()}, facts, evidence
+    )
 
 
-def _evaluate(
-    data: Dataset, fold: Fold, models: tuple[Ensemble, Ensemble], settings: Settings
-) -> tuple[Report, dict[str, np.ndarray]]:
-    def both(part: int) -> Any:
-        return (
-            fold.only(data.rows, part)
-            .map(lambda rows: [Scored(rows.label == 1, model(rows)) for model in models])
-            .keep()
+def _refuse_early(description: Description, constraints: Constraints) -> None:
+    settings = description.settings
+    refuse_several_splits(settings)
+    needed = dict.fromkeys([*description.schema.names, *settings.cost.columns])
+    refuse_clashes(needed, added_names(settings.guard.enabled, True, settings.predict.prefix), CLASH_REMEDY)
+    if constraints.signs and settings.guard.enabled and settings.guard.prudence in ("floor", "both"):
+        raise InputError(
+            f"guard.prudence = {settings.guard.prudence} would break the monotone constraints. Leave it unset."
         )
 
-    valid, test, budget = both(VALID), both(TEST), settings.train.alert_budget
-    facts, curves = dict[str, Any](), {}
-    for i, name in enumerate(("metrics", "baseline")):
-        tuned = measure(valid.map(lambda pair, i=i: pair[i]), alert_budget=budget)
-        tested = measure(test.map(lambda pair, i=i: pair[i]), tuned.threshold, budget)
-        facts[name] = {"test": tested.metrics, "valid": tuned.metrics}
-        facts.setdefault("threshold", tuned.threshold)
-        curves[MODEL_NAMES[i]] = tested.bins
-    gain = facts["metrics"]["test"]["ap"] - facts["baseline"]["test"]["ap"]
-    return facts | {"verdict": asdict(paired_bootstrap(test, gain, settings.seed))}, curves
+
+def _split_facts(data: Dataset, fold: Fold, counts: np.ndarray, description: Description) -> SplitFacts:
+    settings = description.settings
+    parts = [Part(int(found.sum()), int(found[1])) for found in counts[:UNUSED]]
+    if reading := description.time_reading:
+        spans = [[shown_moment(moment, reading) for moment in span] for span in time_spans(data, fold)[:UNUSED]]
+        parts = [replace(part, first=first, last=last) for part, (first, last) in zip(parts, spans, strict=True)]
+    by_hash = not (settings.split_column or settings.group or settings.time)
+    return SplitFacts(parts[TRAIN], parts[VALID], parts[TEST], 0 if by_hash else overlap(data, fold))
 
 
-def _choice_facts(outcomes: list[Outcome], chosen: list[Outcome], real_rows: int) -> Report:
-    """The row counts and BROOD's figures are those of the best chosen trial that added rows."""
-    shown = next((own for own in chosen if own.resampled and own.resampled.counts), chosen[0])
-    assert shown.resampled and shown.member
-    trials = [
-        {
-            "choices": own.trial.choices,
-            "chosen": any(own is other for other in chosen),
-            "valid": own.valid,
-            "refusal": own.refusal,
-        }
-        for own in outcomes
-    ]
-    return shown.resampled.facts | {
-        "rows": {"real": real_rows, **shown.resampled.counts},
-        "workers": list(shown.member.scorer.trained_on),
-        "trials": trials,
-        "notes": list(shown.resampled.notes),
-    }
+def _explained(valid: Rows, share: float) -> Rows:
+    """A few rows with the classes in their true shares, though never fewer than a tenth positive."""
+    positives = round(insight.EXPLAINED_ROWS * max(share, 0.1))
+    return Rows.concat(
+        [valid[valid.label == 1][:positives], valid[valid.label == 0][: insight.EXPLAINED_ROWS - positives]]
+    )
 
 
-def run(engine: Engine, settings: Settings) -> Report:
+def _guard(
+    data: Dataset,
+    fold: Fold,
+    choice: Choice,
+    level_counts: list[int],
+    constraints: Constraints,
+    share: float,
+    leaning: insight.Leaning,
+    settings: Settings,
+) -> Prudence | None:
+    if not settings.guard.enabled:
+        return None
+    valid = fold.only(data.rows, VALID).map(lambda rows: rows.but(levels=known_levels(rows.levels, level_counts)))
+    importance = np.array([leaning.importance[name] for name in data.schema.names])
+    training = fold.only(data.rows, TRAIN)
+    guard = fit_guard(training, valid, level_counts, settings.guard.rate, settings.seed, choice.held_out, importance)
+    mode = settings.guard.prudence or ("off" if constraints.signs else "floor")
+    return Prudence(guard, level_counts, mode, min(1.0, settings.guard.c * share))
+
+
+def _guard_facts(prudence: Prudence, schema: Schema, novel: float | None, settings: Settings) -> GuardFacts:
+    left_out = [schema.names[feature] for feature in prudence.guard.left_out]
+    return GuardFacts(settings.guard.rate, prudence.mode, prudence.floor, novel, left_out)
+
+
+def _model(
+    description: Description,
+    data: Dataset,
+    schema: Schema,
+    ensemble: Ensemble,
+    prudence: Prudence | None,
+    tuned: Tuned,
+    spread: Spread,
+) -> Model:
+    settings = description.settings
+    classes = description.classes
+    outcome = Outcome(classes.name, sql_name(classes.values.type), *data.classes[:2])
+    if len(classes.labels) > 2:
+        others = [label for label in classes.labels if label != outcome.positive]
+        outcome = Outcome(classes.name, "string", outcome.negative, str(outcome.positive), others)
+    return Model(
+        schema=schema,
+        ensemble=ensemble,
+        outcome=outcome,
+        threshold=tuned.threshold,
+        ranges=spread.ranges,
+        prudence=prudence,
+        reference=Reference(spread.bins, spread.counts, tuned.score_edges, tuned.score_counts, tuned.gap_shares),
+        cost=settings.cost,
+        group=settings.group,
+        weight=settings.weight,
+        prefix=settings.predict.prefix,
+        accept_drift=settings.predict.accept_drift,
+    )
+
+
+def run(engine: Engine, settings: Settings) -> Json:
     job = Job(engine, "train", checked(engine, settings))
-    layout = job.layout(settings.input[0])
-    with job.writing(layout.fingerprint):
-        result = fit(layout, job.timings)
-        return job.publish(result.facts, result.evidence, result.model.files())
+    source = job.read(settings.input[0])
+    description = described(source, job.settings, job.timings)
+    with job.writing(description.fingerprint):
+        result = fit(source, description, job.timings)
+        return job.publish(result.facts, result.evidence, result.files)

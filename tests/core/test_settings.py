@@ -8,6 +8,7 @@ import pytest
 from brood_spark.core.settings import load, parse_assignment, validated
 from brood_spark.core.settings.manual import manual
 from brood_spark.engines.java import missing_java
+from brood_spark.engines.local import LocalEngine
 from brood_spark.engines.spark import preflight
 from brood_spark.errors import InputError
 from brood_spark.workflows.compare import entrants
@@ -63,7 +64,7 @@ def test_the_report_holds_no_credentials():
             "mlflow.tracking_uri": "https://me:hush@ml",
         }
     )
-    assert "hush" not in str(report_of("train", own, {}, {}))
+    assert "hush" not in str(report_of("train", LocalEngine(), own, {}, {}))
 
 
 def test_bad_arguments_exit_with_2_and_one_line():

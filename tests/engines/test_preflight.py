@@ -37,8 +37,10 @@ class Configured:
 def test_worker_memory_follows_the_cluster_manager(master, properties, expected, tmp_path, monkeypatch):
     (tmp_path / "limit").write_text(f"{16 * GIB}\n")
     (tmp_path / "none").write_text("max\n")
-    monkeypatch.setattr(preflight, "CONTAINER_LIMITS", [tmp_path / "limit", tmp_path / "none", tmp_path / "absent"])
-    monkeypatch.setattr(preflight.psutil, "virtual_memory", lambda: type("Memory", (), {"total": 64 * GIB}))
+    monkeypatch.setattr(
+        "brood_spark.engines.local.CONTAINER_LIMITS", [tmp_path / "limit", tmp_path / "none", tmp_path / "absent"]
+    )
+    monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"total": 64 * GIB}))
     assert preflight.worker_memory(Configured(master, properties)) == expected
 
 

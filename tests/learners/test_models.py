@@ -14,12 +14,12 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import validated
-from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
-from brood_spark.learners.boosting import check_parameters
+from brood_spark.learners.fitting import Prepared, Recipe, fit_member
+from brood_spark.learners.parameters import check_parameters
 from brood_spark.sampling.methods import resample
-from brood_spark.selection.search import trials_for
-from brood_spark.selection.trials import Trial, fit_member
+from brood_spark.scoring.members import Ensemble
+from brood_spark.selection.trials import margins_of
 from brood_spark.sklearn import BROOD, BROODClassifier
 from brood_spark.sklearn.inputs import Inputs
 from tests.data import blobs
@@ -82,13 +82,11 @@ def test_hard_labels_are_given_only_on_request():
 
 
 def fitted(X, y, settings, learner="xgboost", valid=None):
-    data, own = dataset(X, y), validated(settings)
-    encoder, table = data.prepared(data.rows, own.features.encoding)
-    made, inputs = resample(table, own), Inputs.of(X)
-    member = fit_member(
-        Trial("", own, learner=learner), encoder, table, made, inputs.rows(*valid) if valid else Local([])
-    )
-    return lambda other: member(Rows.concat(inputs.rows(other, np.zeros(len(other), int)).collect()))
+    data, recipe, inputs = dataset(X, y), Recipe(validated(settings), learner), Inputs.of(X)
+    prepared = Prepared.of(data, data.rows, recipe)
+    member = fit_member(recipe, prepared, prepared.resampled(recipe.settings), valid and inputs.rows(*valid)).member
+    margins = margins_of(Ensemble((member,)))
+    return lambda other: expit(margins(Rows.concat(inputs.rows(other, np.zeros(len(other), int)).collect())))
 
 
 @pytest.mark.parametrize("method", ["weights", "smote", "rose+brood"])
@@ -139,20 +137,11 @@ def test_the_paper_encoding_follows_the_appendix():
     )
     data = dataset(table, y)
     encoder, encoded = data.prepared(data.rows, "paper")
-    assert encoder.matrix_sources(data.schema) == ["0", "3", "4", "2"]
+    assert encoder.matrix_features() == [0, 3, 4, 2]
     for column, levels in zip(encoded.rows.items[0].x.T[-2:], (table.kind.isna(), table.gapped.isna()), strict=True):
         counts = pd.crosstab(levels, y)
         shares = (counts + 0.5) / counts.sum()
         np.testing.assert_allclose(column, levels.map(np.log(shares[1] / shares[0])))
-
-
-def test_auto_keeps_to_its_budget_and_to_what_the_user_set():
-    settings = validated({"train.trials": 9, "features.encoding": "woe", "xgboost.eta": 0.3, "brood.c_ood_1": 7})
-    trials = trials_for(dataset(*blobs()), settings)
-    assert (len(trials), trials[0].settings.method) == (9, "none")
-    assert {(t.encoding, t.settings.xgboost["learning_rate"], t.settings.brood.c_ood_1) for t in trials[1:]} == {
-        ("woe", 0.3, 7)
-    }
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from brood_spark.selection import metrics, splits
 from brood_spark.selection.metrics import Scored, measure
 from brood_spark.selection.ranks import rank_methods
 from brood_spark.selection.splits import TEST, TRAIN, UNUSED, VALID
-from brood_spark.selection.verdict import paired_bootstrap
+from brood_spark.selection.verdict import Paired, paired_bootstrap
 from brood_spark.sklearn.inputs import Inputs
 from tests.data import blobs
 
@@ -43,7 +43,7 @@ def test_metrics_equal_scikit_learns(monkeypatch, decimals, range_rows):
         "precision_at_k": np.mean([y[score == own].mean() for own in np.sort(score)[-y.sum() :]]),
     }
 
-    found = measure(in_blocks(y, score), threshold=0.3).metrics
+    found = vars(measure(in_blocks(y, score), threshold=0.3).metrics)
     assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
@@ -60,7 +60,7 @@ def test_thresholds(monkeypatch, range_rows):
 
 def verdict(y, one, other):
     gain = reference.average_precision_score(y, one) - reference.average_precision_score(y, other)
-    return paired_bootstrap(Local([(Scored(y, one), Scored(y, other))]), gain, 0)
+    return paired_bootstrap(Local([Paired(Scored(y, one), Scored(y, other))]), gain, 0)
 
 
 def test_the_interval_equals_a_plain_bootstrap_and_noise_gives_no_claim():
@@ -76,7 +76,7 @@ def test_the_interval_equals_a_plain_bootstrap_and_noise_gives_no_claim():
 
 def test_friedman_and_nemenyi():
     table = np.random.default_rng(0).normal(np.arange(4), 1.5, (14, 4)).round()
-    found = rank_methods(list("abcd"), table)
+    found = vars(rank_methods(list("abcd"), table))
     assert found["friedman_p"] == pytest.approx(stats.friedmanchisquare(*table.T).pvalue)
     assert found["critical_difference"] == pytest.approx(1.12, abs=0.005)  # Demšar's example
     assert ["d", "a"] in found["better_than"]

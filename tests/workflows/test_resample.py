@@ -15,6 +15,7 @@ from brood_spark.engines.spark.blocks import SparkBlocks
 from brood_spark.errors import InputError
 from brood_spark.sklearn import BROOD
 from brood_spark.tables.describe import describe
+from brood_spark.tables.spark.frames import frame_source, to_frame
 from brood_spark.workflows.resample import augment
 from tests.data import blobs, frame_of, in_order, mixed, sorted_rows
 from tests.sampling.test_oversamplers import VARIANTS
@@ -129,7 +130,7 @@ def test_the_callers_session_is_left_as_it_was(spark, to_spark):
         ("id % 2 AS label, cast(id / 7d AS decimal(30, 20)) + 1e-20BD AS fine", "'fine'.*double cannot"),
         ("id % 2 AS label, id * 1e200 AS huge", "'huge'.*beyond"),
         ("id AS label, rand(1) AS x", "over 1,000 classes"),
-        ("int(id > 100) AS label, rand(1) AS x", "--positive 0"),
+        ("int(id > 100) AS label, rand(1) AS x", "`positive` 0"),
         ("id % 2 AS label, rand(1) AS x, 'x' || (id % 3) AS c, 0 AS c_woe", "'c_woe' clashes"),
     ],
 )
@@ -145,8 +146,9 @@ def test_a_condition_on_many_columns_does_not_stall_the_optimiser(to_spark):
 
 
 def test_the_write_reads_the_cached_samples(engine, to_spark):
-    layout = describe(engine, to_spark(frame_of(*blobs())), validated({"label": "label", "method": "brood"}))
-    plan = augment(layout, Timings(), cached=True).frame._jdf.queryExecution().optimizedPlan()
+    source = frame_source(engine, to_spark(frame_of(*blobs())))
+    result = augment(source, describe(source, validated({"label": "label", "method": "brood"})), Timings(), cached=True)
+    plan = to_frame(result.tables, result.schema)._jdf.queryExecution().optimizedPlan()
     assert [plan.collectLeaves().apply(i).nodeName() for i in range(2)] == ["LogicalRelation", "InMemoryRelation"]
 
 

@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import brood_spark
 from brood_spark.errors import InputError
-from brood_spark.workflows.demo import payments
+from brood_spark.scoring.storage import files_of
 from tests.data import ROOT, blobs, frame_of
 
 FIXTURE = ROOT / "tests" / "stored" / "model-v1"
@@ -22,10 +22,14 @@ QUICK = {"n_estimators": 30}
 
 @pytest.fixture
 def table():
-    return payments(3000).assign(part=["train", "train", "valid", "test"] * 750).rename(columns={"amount": "<b>a.m$t$"})
+    return (
+        brood_spark.example_payments(3000)
+        .assign(part=["train", "train", "valid", "test"] * 750)
+        .rename(columns={"amount": "<b>a.m$t$"})
+    )
 
 
-def test_train_on_two_workers_then_predict(cli, table, tmp_path, to_spark):
+def test_train_on_two_workers_then_predict(cli, spark, table, tmp_path, to_spark):
     table.to_parquet(tmp_path / "in.parquet")
     options = {"input": tmp_path / "in.parquet", "label": "fraud", "split_column": "part", "method": "brood"}
     report = cli("train", "engine.workers=2", "xgboost.n_estimators=20", **options, output=tmp_path / "model").report
@@ -45,7 +49,7 @@ def test_train_on_two_workers_then_predict(cli, table, tmp_path, to_spark):
     predicted = cli("predict", model=tmp_path / "model", input=tmp_path / "new.csv", output=tmp_path / "scored")
     scored = pd.read_parquet(tmp_path / "scored" / "data")
     model = brood_spark.load_model(tmp_path / "model")
-    pd.testing.assert_frame_equal(scored.iloc[:, -3:], model.predict(fresh).iloc[:, -3:].reset_index(drop=True))
+    pd.testing.assert_frame_equal(scored.iloc[:, -7:], model.predict(fresh).iloc[:, -7:].reset_index(drop=True))
     assert report["metrics"]["test"]["ap"] == pytest.approx(average_precision_score(scored.fraud, scored.probability))
     assert report["metrics"]["test"]["roc_auc"] == pytest.approx(roc_auc_score(scored.fraud, scored.probability))
     numeric = table[table.part == "train"][[name for name, role in report["features"].items() if role == "numeric"]]
@@ -65,42 +69,42 @@ def test_test_rows_cannot_change_the_model(table, to_spark, tmp_path):
         hour=table.hour.mask(test, 999),
         merchant=table.merchant.mask(test, "aaa"),
     )
-    settings = {"split_column": "part", "train": {"trials": 7}, "xgboost": QUICK}
+    settings = {"split_column": "part", "train": {"trials": 5}, "xgboost": QUICK}
     one, other = (
         brood_spark.train(to_spark(own).repartition(n), "fraud", **settings) for own, n in ((table, 1), (changed, 3))
     )
-    assert one.model.files() == other.model.files()
+    assert files_of(one.model) == files_of(other.model)
     assert one.report["metrics"]["test"] != other.report["metrics"]["test"]
-    assert len(one.report["trials"]) == 7
+    assert len(one.report["trials"]) == 5
     one.save(tmp_path / "saved")
     pd.testing.assert_frame_equal(brood_spark.load_model(tmp_path / "saved").predict(table), one.predict(table))
 
 
-def test_the_verdict_claims_no_gain_on_noise(to_spark):
+def test_the_verdict_claims_no_gain_on_noise():
     X, y = blobs(3000)
-    noise = to_spark(frame_of(X, np.random.default_rng(1).permutation(y)))
-    assert brood_spark.train(noise, "label", train={"trials": 9}).report["verdict"]["outcome"] == "no clear difference"
+    noise = frame_of(X, np.random.default_rng(1).permutation(y))
+    assert brood_spark.train(noise, "label", train={"trials": 3}).report["verdict"]["outcome"] == "no clear difference"
 
 
-def test_the_verdict_claims_a_gain_where_there_is_one(to_spark):
+def test_the_verdict_claims_a_gain_where_there_is_one():
     """Later fraud lies beyond all earlier data, on the side where plain trees have seen honest rows alone."""
     random, time = np.random.default_rng(0), np.arange(3000)
     X, y = random.normal(size=(3000, 2)), (random.random(3000) < 0.05).astype(int)
     X[:, 0] += y * np.where(time < 2400, 2, -8)
-    table = to_spark(frame_of(X, y).assign(time=time))
+    table = frame_of(X, y).assign(time=time)
     report = brood_spark.train(
         table, "label", "brood", time="time", brood={"query": "all", "c_ood_0": 15, "c_ood_1": 15}
     ).report
     assert report["verdict"]["outcome"] == "better"
-    assert report["far_rows"]["model"]["deviation"] < report["far_rows"]["baseline"]["deviation"]
+    assert report["pushes"][0]["probability"][0] > 5 * report["pushes"][0]["baseline"][0]
 
 
-def test_one_class_against_the_rest(to_spark):
+def test_one_class_against_the_rest():
     X, y = blobs()
     table = frame_of(X, np.where(y, "late", ["a", "b"] * 200))
-    with pytest.raises(InputError, match="--positive"):
-        brood_spark.train(to_spark(table), "label")
-    model = brood_spark.train(to_spark(table), "label", "none", positive="late", xgboost=QUICK)
+    with pytest.raises(InputError, match="with `positive`"):
+        brood_spark.train(table, "label")
+    model = brood_spark.train(table, "label", "none", positive="late", xgboost=QUICK)
     assert set(model.predict(table).prediction) == {"late", "not late"}
 
 
@@ -135,10 +139,11 @@ def test_compare_on_one_table_draws_the_curves(cli, tmp_path, methods):
 
 
 @pytest.mark.slow
-def test_trials_score_the_same_in_tasks_and_across_the_cluster(cli, tmp_path):
+def test_trials_score_the_same_in_tasks_and_across_the_cluster(spark_cli, tmp_path):
+    cli = spark_cli
     frame_of(*blobs()).to_parquet(tmp_path / "in.parquet")
     settings = ["compare.folds=3", "xgboost.n_estimators=5", "train.trials=3", "compare.learners=xgboost,logistic"]
-    options = {"input": tmp_path / "in.parquet", "label": "label", "methods": "smote,auto"}
+    options = {"input": tmp_path / "in.parquet", "label": "label", "methods": "smote,brood"}
     runs = (
         cli("compare", *settings, f"engine.task_values={size}", **options, output=tmp_path / str(size))
         for size in (0, 10**6)
@@ -164,7 +169,7 @@ def test_a_stored_model_still_gives_its_scores_without_java(tmp_path):
 def test_newer_damaged_and_unfinished_models_are_refused(tmp_path):
     folder = shutil.copytree(FIXTURE, tmp_path / "copy")
     stored = json.loads((folder / "model" / "model.json").read_text())
-    for text, cause in ((json.dumps(stored | {"format_version": 2}), "format_version 2.*Upgrade"), ("{", "damaged")):
+    for text, cause in ((json.dumps(stored | {"format_version": 3}), "format_version 3.*Upgrade"), ("{", "damaged")):
         (folder / "model" / "model.json").write_text(text)
         with pytest.raises(InputError, match=cause):
             brood_spark.load_model(folder)

@@ -23,7 +23,25 @@ class Features:
         None, "How categoricals are used. Unset: `native`, or `woe` without a numeric feature; `auto` tries all"
     )
     categorical: Names = setting((), "Columns that are categorical features whatever they look like")
-    numeric: Names = setting((), "Numeric columns that are features though they look like row numbers")
+    numeric: Names = setting((), "Columns of numbers that are numeric features though they look like ids")
+    increasing: Names = setting((), "Numeric features in which `probability` may only rise")
+    decreasing: Names = setting((), "Numeric features in which `probability` may only fall")
+
+
+@dataclass(frozen=True)
+class Cost:
+    miss: float | str | None = setting(None, "What a missed positive costs: a number, or a column")
+    alert: float | str | None = setting(None, "What an alert costs: a number, or a column")
+
+    @property
+    def columns(self) -> list[str]:
+        return [cost for cost in (self.miss, self.alert) if isinstance(cost, str)]
+
+
+@dataclass(frozen=True)
+class Predict:
+    prefix: str = setting("", "Goes before the name of every added column. Given to `train`, it stays with the model")
+    accept_drift: bool = setting(False, "Score a batch even if a feature is mostly null or unseen in it")
 
 
 @dataclass(frozen=True)
@@ -40,6 +58,9 @@ class Train:
         None, "Set the threshold to flag at most this share of rows. Unset: the best F1", gt=0, le=1
     )
     calibrate: bool = setting(True, "Correct the probabilities that oversampling or weights distort")
+    refit: bool | None = setting(None, "After the test, train again on all rows. Unset: yes, without a split column")
+    time_limit: float | None = setting(None, "`auto`: seconds, after which it takes the best model so far", gt=0)
+    max_rows: int = setting(12_000_000, "`auto`: past this many rows, models learn from a draw of negatives", ge=1000)
 
 
 @dataclass(frozen=True)
@@ -70,7 +91,7 @@ class Engine:
     cell_rows: int | None = setting(
         None, "The most distinct rows in a cell. Unset: 8 million values, at most 250,000 rows", ge=2
     )
-    workers: int | None = setting(None, "XGBoost workers. Unset: one per 40,000 rows, within the slots", ge=1)
+    workers: int | None = setting(None, "XGBoost workers. Unset: one on one machine, else one per 40,000 rows", ge=1)
     task_values: int = setting(4_000_000, "Trials run as parallel tasks on tables of up to this many values", ge=0)
 
 
@@ -93,11 +114,17 @@ class Settings:
     output: str | None = setting(None, "The output folder")
     output_table: str | None = setting(None, "Also publish `data/` as this table")
     overwrite: bool = setting(False, "Rerun, and replace an earlier result once the new one is complete")
-    model: str | None = setting(None, "`predict`: the output folder of `train`")
-    master: str | None = setting(None, "A Spark master, or `sc://` for Spark Connect. Unset: local mode")
+    model: str | None = setting(None, "The output folder of `train`")
+    against: str | None = setting(None, "`evaluate`: a second model, to test the first against")
+    segment: Names = setting((), "`evaluate`: columns for each of whose values the metrics are given")
+    reasons: int = setting(0, "`predict`: list this many features that raise each row most", ge=0, le=100)
+    master: str | None = setting(
+        None, "A Spark master, or `sc://` for Spark Connect. Unset: in the process, or local mode"
+    )
     label: str | None = setting(None, "The label column")
     positive: Label | None = setting(None, "The positive label. Unset: 1, true or yes, else the rarer value")
     id: str | None = setting(None, "A column that identifies rows; it fills `_parent`")
+    weight: str | None = setting(None, "A column of row weights, finite and not negative")
     exclude: Names = setting((), "Columns that are carried along and are not features")
     split_column: Names = setting((), "A column of `train`, `valid` and `test`. `compare` takes one per fold")
     group: str | None = setting(None, "Split so that each value of this column stays on one side")
@@ -113,6 +140,8 @@ class Settings:
     xgboost: dict[str, Any] = setting({}, "Passed to XGBoost, with `n_estimators` and `early_stopping_rounds`")
     split: Split = Split()
     train: Train = Train()
+    cost: Cost = Cost()
+    predict: Predict = Predict()
     compare: Compare = field(default_factory=Compare)
     csv: Csv = Csv()
     read: dict[str, str] = setting({}, "Options for a connector that `format` names")

@@ -103,13 +103,17 @@ def _entries(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield key, None, value
         else:
             elsewhere = [name for name in FIELDS if name.rpartition(".")[2] == key.rpartition(".")[2]]
-            raise InputError(f"There is no setting {key!r}. {nearest(key, elsewhere or FIELDS)}")
+            suggestion = f"The nearest is {elsewhere[0]!r}." if elsewhere else nearest(key, FIELDS)
+            raise InputError(f"There is no setting {key!r}. {suggestion}")
 
 
 def _as_typed(key: str, value: Any) -> Any:
     """Accepts `a,b` for a list, one item for a list, and NumPy's values and paths for Python's."""
     value = value.tolist() if hasattr(value, "tolist") else value
     value = str(value) if isinstance(value, Path) else value
+    if key.startswith("cost.") and isinstance(value, str):
+        with contextlib.suppress(ValueError):  # any other text names a column
+            return float(value)
     if key == "brood.query" and value in ("minority", "all"):
         return value
     if isinstance(value, str) and (key in _LISTS or key == "brood.query"):
@@ -123,5 +127,12 @@ def _check_together(settings: Settings) -> None:
         raise InputError("--split-column, --group and --time each define the split. Give only one.")
     if settings.split.valid + settings.split.test >= 1:
         raise InputError("split.valid and split.test leave no training rows. Make their sum less than 1.")
+    if (settings.cost.miss is None) != (settings.cost.alert is None):
+        raise InputError("cost.miss and cost.alert choose the alerts together. Give both, or neither.")
+    for key in ("cost.miss", "cost.alert"):
+        if isinstance(cost := value_of(settings, key), float) and cost < 0:
+            raise InputError(f"Setting {key} cannot be {cost}. A cost is not negative.")
+    if settings.cost.miss is not None and settings.train.alert_budget:
+        raise InputError("cost.miss and train.alert_budget each choose the alerts. Drop one.")
     if settings.brood.score_column and settings.brood.query_order == "random":
         raise InputError("brood.score_column and brood.query_order = random both set the order. Drop one.")

@@ -5,19 +5,24 @@ import functools
 import itertools
 import math
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from py4j.protocol import Py4JJavaError
 from pyspark import BarrierTaskContext, TaskContext
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
+from pyspark.sql.types import StructType
 
 from brood_spark.core.blocks import Blocks, Gang
 from brood_spark.core.hashing import mix
 from brood_spark.engines.spark.columns import unconstrained
 from brood_spark.engines.spark.packing import SCHEMA, pack, routes_to, rows_of, unpack
+from brood_spark.errors import InputError
 
 if TYPE_CHECKING:
     from brood_spark.engines.spark.engine import SparkEngine
@@ -34,30 +39,33 @@ class _Source(NamedTuple):
     """Steps are composed in Python, so a chain of them is one UDF and the plan stays small."""
 
     frame: DataFrame
-    read: Callable[[Iterator[Any]], Iterable[Any]]  # a partition's batches → its items
+    read: Callable[[Iterator[pa.RecordBatch]], Iterable[Any]]  # a partition's batches → its items
     partitions: int
-    arrow: bool = False  # a user's table, which pandas would retype; otherwise packed items
 
     def then(self, step: Callable[[Iterable[Any]], Iterable[Any]]) -> "_Source":
         read = self.read
         return self._replace(read=lambda batches: step(read(batches)))
 
-    def run(self, schema: Any, barrier: bool = False) -> DataFrame:
-        """The items are pandas frames of this schema."""
-        read, arrow = self.read, self.arrow
+    def run(self, schema: StructType | str, barrier: bool = False) -> DataFrame:
+        """The items are Arrow batches of this schema."""
+        read = self.read
 
-        def task(batches: Iterator[Any]) -> Iterator[Any]:
-            for frame in read(batches):
-                yield pa.RecordBatch.from_pandas(frame, _ARROW_SCHEMA, preserve_index=False) if arrow else frame
+        def task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            yield from read(batches)
             collections.deque(batches, 0)  # Spark reuses a worker only if it read everything
 
-        return (self.frame.mapInArrow if arrow else self.frame.mapInPandas)(task, schema, barrier)
+        return self.frame.mapInArrow(task, schema, barrier)
 
 
-_ARROW_SCHEMA = pa.schema(
-    (name, {"int": pa.int32(), "long": pa.int64(), "binary": pa.binary()}[kind])
-    for name, kind in map(str.split, SCHEMA.split(","))
-)
+@contextmanager
+def task_refusals() -> Iterator[None]:
+    """Spark hands back a task's exception as text. Bad input that a task met is bad input here too."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        if refusal := re.search(r"^brood_spark\.errors\.InputError: (.*)", str(error), re.MULTILINE):
+            raise InputError(refusal[1]) from None
+        raise
 
 
 def _values(frames: Iterator[Any]) -> Iterator[Any]:
@@ -77,23 +85,11 @@ class SparkBlocks(Blocks[T]):
         self.engine, self.sources, self.slots = engine, sources, engine.slots
 
     @staticmethod
-    def of_table(engine: "SparkEngine", frame: DataFrame, rows: int, block_rows: int) -> "SparkBlocks[pa.Table]":
-        """A frame of about `rows` rows, as Arrow tables of at most `block_rows`."""
-
-        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-            held: list[pa.RecordBatch] = []
-            for batch in batches:
-                for start in range(0, len(batch), block_rows):
-                    piece = batch.slice(start, block_rows)
-                    if sum(map(len, held)) + len(piece) > block_rows:
-                        yield pa.Table.from_batches(held)
-                        held = []
-                    held.append(piece)
-            if held:
-                yield pa.Table.from_batches(held)
-
-        partitions = max(engine.slots, rows // (8 * block_rows))  # a guess; Spark Connect cannot tell
-        return SparkBlocks(engine, [_Source(frame, read, partitions, arrow=True)])
+    def of_frame(
+        engine: "SparkEngine", frame: DataFrame, read: Callable[[Iterator[pa.RecordBatch]], Iterable[T]]
+    ) -> "SparkBlocks[T]":
+        """What `read` makes of each partition's batches."""
+        return SparkBlocks(engine, [_Source(frame, read, 4 * engine.slots)])  # a guess; Spark Connect cannot tell
 
     @staticmethod
     def of_items(engine: "SparkEngine", items: Sequence[T]) -> "SparkBlocks[T]":
@@ -103,7 +99,7 @@ class SparkBlocks(Blocks[T]):
         def read(batches: Iterator[pa.RecordBatch]) -> Iterator[T]:
             return (items[number] for batch in batches for number in batch["id"].to_pylist())
 
-        return SparkBlocks(engine, [_Source(engine.spark.range(0, len(items), 1, partitions), read, partitions, True)])
+        return SparkBlocks(engine, [_Source(engine.spark.range(0, len(items), 1, partitions), read, partitions)])
 
     def flat_map(self, function: Callable[[T], Iterable[U]]) -> "SparkBlocks[U]":
         return self._by_partition(lambda items: itertools.chain.from_iterable(map(function, items)))
@@ -131,7 +127,15 @@ class SparkBlocks(Blocks[T]):
         return SparkBlocks(self.engine, self.sources + other.sources)
 
     def collect(self, barrier: bool = False) -> list[T]:
-        return [value for _, value in unpack(self._stored(barrier).collect())]
+        with task_refusals():
+            return [value for _, value in unpack(self._stored(barrier).collect())]
+
+    def drain(self, function: Callable[[str, Iterator[T]], Iterable[U]]) -> list[U]:
+        def step(number: int) -> Callable[[Iterable[T]], Iterable[U]]:
+            return lambda items: function(f"{number}-{_task_number():05d}", iter(items))
+
+        sources = [source.then(step(number)) for number, source in enumerate(self.sources)]
+        return SparkBlocks[U](self.engine, sources).collect()
 
     def reduce(self, merge: Callable[[T, T], T]) -> T:
         def fold(items: Iterable[Any]) -> list[T]:
@@ -151,12 +155,11 @@ class SparkBlocks(Blocks[T]):
     def scope(self) -> AbstractContextManager[Any]:
         return self.engine.scope()
 
-    def to_frame(self, schema: str) -> DataFrame:
-        """The items are pandas frames with these columns."""
-        sources = self.sources
-        if any(source.arrow for source in sources):
-            sources = [_Source(self._stored(), _values, self._partitions)]
-        sources = [own._replace(frame=unconstrained(own.frame).toDF(*own.frame.columns)) for own in sources]
+    def to_frame(self, schema: StructType) -> DataFrame:
+        """The items are Arrow batches with these columns."""
+        sources = [
+            source._replace(frame=unconstrained(source.frame).toDF(*source.frame.columns)) for source in self.sources
+        ]
         return functools.reduce(lambda a, b: a.union(b), (source.run(schema) for source in sources))
 
     @property

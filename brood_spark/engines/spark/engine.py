@@ -1,7 +1,7 @@
 """A Spark session as the algorithms see it: its slots, and what they have cached in it."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ from brood_spark.engines.spark.blocks import SparkBlocks
 from brood_spark.engines.spark.files import locate_with_hadoop
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class SparkEngine(Engine):
@@ -30,12 +31,23 @@ class SparkEngine(Engine):
         self.connect = type(spark).__module__.startswith("pyspark.sql.connect")
         self._cached: list[DataFrame] = []
 
+    @staticmethod
+    def active() -> "SparkEngine | None":
+        spark = SparkSession.getActiveSession()
+        return SparkEngine(spark) if spark else None
+
     def locate(self, path: str) -> tuple[Files, str]:
         """A Connect client has no JVM, and so no Hadoop."""
         return locate_with_arrow(path) if self.connect else locate_with_hadoop(self.spark, path)
 
-    def spread(self, items: Sequence[T]) -> Blocks[T]:
-        return SparkBlocks.of_items(self, items)
+    def spread(self, parts: Sequence[T], read: Callable[[T], Iterable[U]]) -> Blocks[U]:
+        return SparkBlocks.of_items(self, parts).flat_map(read)
+
+    def machines(self) -> int:
+        return preflight.machines(self)
+
+    def worker_memory(self) -> int | None:
+        return preflight.worker_memory(self)
 
     def check_executors(self) -> None:
         preflight.check_executors(self)

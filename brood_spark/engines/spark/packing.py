@@ -9,28 +9,32 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 PIECE_BYTES = 1 << 14
-FRAME_PIECES = 512
+BATCH_PIECES = 512
 SCHEMA = "route int, part int, rank long, item long, pending int, piece binary"
+_ARROW_SCHEMA = pa.schema(
+    (name, {"int": pa.int32(), "long": pa.int64(), "binary": pa.binary()}[kind])
+    for name, kind in map(str.split, SCHEMA.split(","))
+)
 
 
-def pack(items: Iterable[tuple[int, int, Any]], routes: np.ndarray, first: int) -> Iterator[pd.DataFrame]:
+def pack(items: Iterable[tuple[int, int, object]], routes: np.ndarray, first: int) -> Iterator[pa.RecordBatch]:
     """Items are (part, rank, value), numbered from `first`. An item's last piece has `pending` 0, the others less."""
-    rows: list[tuple[Any, ...]] = []
+    rows: list[tuple[int, int, int, int, int, memoryview]] = []
 
-    def flush() -> pd.DataFrame:
-        frame = pd.DataFrame(rows, columns=[field.split()[0] for field in SCHEMA.split(",")])
+    def flush() -> pa.RecordBatch:
+        batch = pa.record_batch(list(map(list, zip(*rows, strict=True))), schema=_ARROW_SCHEMA)
         rows.clear()
-        return frame
+        return batch
 
     for item, (part, rank, value) in enumerate(items, first):
-        data, route = pickle.dumps(value, protocol=5), int(routes[part])
+        data = memoryview(pickle.dumps(value, protocol=5))
         starts = range(0, len(data), PIECE_BYTES)
         for pending, start in enumerate(starts, 1 - len(starts)):
-            rows.append((route, part, rank, item, pending, data[start : start + PIECE_BYTES]))
-            if len(rows) == FRAME_PIECES:
+            rows.append((int(routes[part]), part, rank, item, pending, data[start : start + PIECE_BYTES]))
+            if len(rows) == BATCH_PIECES:
                 yield flush()
     if rows:
         yield flush()
@@ -47,9 +51,10 @@ def unpack(rows: Iterable[Any]) -> Iterator[tuple[int, Any]]:
             yield part, value
 
 
-def rows_of(frames: Iterable[pd.DataFrame]) -> Iterator[Any]:
-    for frame in frames:
-        yield from zip(frame["part"].tolist(), frame["pending"].tolist(), frame["piece"].tolist(), strict=True)
+def rows_of(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, int, pa.Buffer]]:
+    for batch in batches:
+        pieces = (piece.as_buffer() for piece in batch["piece"])
+        yield from zip(batch["part"].to_pylist(), batch["pending"].to_pylist(), pieces, strict=True)
 
 
 def routes_to(parts: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Checks on the cluster, before any heavy work."""
 
-import contextlib
 import json
 import re
 import socket
@@ -8,14 +7,13 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import psutil
 from pyspark.sql import functions
 
 from brood_spark.core.progress import log
 from brood_spark.core.settings import Settings
+from brood_spark.engines.local import machine_memory
 from brood_spark.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,7 +31,6 @@ AGREEMENT = {
     "pyarrow": 0,
 }
 EXECUTOR_WAIT_SECONDS = 30
-CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def version_probe() -> Callable[..., str]:
@@ -128,15 +125,6 @@ def worker_memory(engine: "SparkEngine") -> int | None:
     else:
         memory = min(map(int, _answers_of_executors(engine, lambda _: str(machine_memory()))))
     return memory - heap if memory > heap else None  # a heap larger than the machine is never filled
-
-
-def machine_memory() -> int:
-    """In bytes; within a container, its limit."""
-    limits = [psutil.virtual_memory().total]
-    for path in CONTAINER_LIMITS:
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min(limits)
 
 
 def _overhead(engine: "SparkEngine", heap: int) -> int:

@@ -15,15 +15,12 @@ from pyspark.sql import SparkSession
 
 from brood_spark.core.progress import log, time_left
 from brood_spark.engines.java import missing_java
+from brood_spark.engines.local import machine_memory
 from brood_spark.engines.spark.engine import SparkEngine
 from brood_spark.engines.spark.jvm_output import JvmOutput
-from brood_spark.engines.spark.preflight import machine_memory
 from brood_spark.errors import InputError
 
 PROGRESS_SECONDS = 10
-NANOS_AS_LONG = "spark.sql.legacy.parquet.nanosAsLong"
-# Without these, Spark refuses windows-1252 text, and Parquet with pandas' timestamps.
-READING = {"spark.sql.legacy.javaCharsets": "true", NANOS_AS_LONG: "true"}
 # Spark's default, INT96, is deprecated, and other readers take it for nanoseconds without a time zone.
 WRITING = {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}
 
@@ -62,8 +59,8 @@ def _started(master: str | None, tables: bool) -> AbstractContextManager[SparkSe
     """A session is a context that stops it."""
     _silence_query_errors()
     if remote := master if (master or "").startswith("sc://") else not master and os.environ.get("SPARK_REMOTE"):
-        return SparkSession.builder.remote(remote).config(map={**READING, **WRITING}).getOrCreate()
-    builder = SparkSession.builder.config(map={**READING, "spark.ui.showConsoleProgress": "false"})
+        return SparkSession.builder.remote(remote).config(map={**WRITING}).getOrCreate()
+    builder = SparkSession.builder.config(map={"spark.ui.showConsoleProgress": "false"})
     if tables:
         builder = builder.enableHiveSupport()
     if "PYSPARK_GATEWAY_PORT" not in os.environ:

@@ -1,0 +1,1 @@
+"""The Python API on Spark, pandas, polars and Arrow tables."""

@@ -1,0 +1,30 @@
+"""Typed records as JSON."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+Json = dict[str, Any]
+FLAT = {"flat": True}  # as a field's metadata: its own fields stand in its place, or nothing if it is None
+
+
+def as_json(record: object) -> Any:
+    """Dataclasses and named tuples become objects, and NaN becomes null."""
+    if dataclasses.is_dataclass(record):
+        found = {}
+        for field in dataclasses.fields(record):
+            value = as_json(getattr(record, field.name))
+            found |= (value or {}) if field.metadata.get("flat") else {field.name: value}
+        return found
+    if isinstance(record, np.ndarray | np.generic):
+        return as_json(record.tolist())
+    if hasattr(record, "_asdict"):
+        return as_json(record._asdict())
+    if isinstance(record, Mapping):
+        return {key: as_json(value) for key, value in record.items()}
+    if isinstance(record, list | tuple):
+        return list(map(as_json, record))
+    return None if isinstance(record, float) and not math.isfinite(record) else record

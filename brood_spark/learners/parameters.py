@@ -1,0 +1,44 @@
+"""XGBoost's parameters: our defaults, and the check of a user's."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+import xgboost as xgb
+
+from brood_spark.errors import InputError
+
+Parameters = dict[str, Any]
+
+DEFAULTS = {"n_estimators": 400, "early_stopping_rounds": 30, "learning_rate": 0.1, "max_depth": 6}
+ALIASES = {"eta": "learning_rate", "lambda": "reg_lambda", "alpha": "reg_alpha", "num_boost_round": "n_estimators"}
+
+
+def parameters(*layers: Parameters) -> Parameters:
+    """Later layers win, under whichever name XGBoost knows a parameter by."""
+    return {ALIASES.get(name, name): value for layer in layers for name, value in layer.items()}
+
+
+def check_parameters(given: Parameters) -> None:
+    """Lets XGBoost itself refuse a misspelt name or a bad value, on two rows."""
+    if given.get("objective", "binary:logistic") != "binary:logistic":
+        raise InputError("xgboost.objective must stay binary:logistic, which is BROOD's loss.")
+    if given.get("booster", "gbtree") == "gblinear":
+        raise InputError("xgboost.booster must give trees. `auto` has a linear model among its members.")
+    params = parameters(DEFAULTS, given)
+    for name, least in (("n_estimators", 1), ("early_stopping_rounds", 0)):
+        if not isinstance(value := params.pop(name), int) or value < least:
+            raise InputError(f"xgboost.{name} must be a whole number of at least {least}.")
+    for name in ("monotone_constraints", "interaction_constraints"):  # these need the real columns
+        params.pop(name, None)
+    try:
+        with warnings.catch_warnings(record=True, action="always") as warned:
+            data = xgb.QuantileDMatrix(np.eye(2), [0, 1], max_bin=params.get("max_bin"))
+            xgb.train(params, data, 1).inplace_predict(np.eye(2))
+        complaints = [str(warning.message) for warning in warned if "are not used" in str(warning.message)]
+    except (xgb.core.XGBoostError, TypeError) as error:
+        complaints = [str(error).partition("Stack trace")[0]]
+    for complaint in complaints:
+        cause = " ".join(re.sub(r"^.*?\.(cc|h):\d+:", "", complaint).split())
+        raise InputError(f"XGBoost refuses the xgboost settings: {cause}")

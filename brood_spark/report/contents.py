@@ -1,0 +1,134 @@
+"""What each command reports. These records are `report.json` (docs/outputs.md has the keys)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from brood_spark.core.records import FLAT
+from brood_spark.core.settings.fields import Label
+from brood_spark.scoring.drift import Drift
+from brood_spark.selection.metrics import Metrics
+from brood_spark.selection.operating import Decile, OperatingPoint
+from brood_spark.selection.verdict import Verdict
+from brood_spark.tables.description import TableFacts
+
+if TYPE_CHECKING:  # these load the samplers, which scoring does without
+    from brood_spark.learners.boosting import Reached
+    from brood_spark.selection.choice import TrialRecord
+    from brood_spark.selection.insight import Leaning, Push
+    from brood_spark.selection.standings import Score, Standings
+    from brood_spark.selection.testing import Gain
+
+
+@dataclass(frozen=True)
+class Part:
+    rows: int
+    positives: int
+    first: str | None = None  # under a time split
+    last: str | None = None
+
+
+@dataclass(frozen=True)
+class SplitFacts:
+    train: Part
+    valid: Part
+    test: Part
+    test_rows_seen_in_training: int
+
+
+@dataclass(frozen=True)
+class Figures:
+    test: Metrics
+    valid: Metrics
+
+
+@dataclass(frozen=True)
+class GuardFacts:
+    rate: float
+    prudence: str
+    floor: float
+    novel_test_negatives: float | None  # their share, which should be near `rate`
+    left_out: Sequence[str]  # these made the validation rows novel
+
+
+@dataclass(frozen=True)
+class TrainFacts:
+    suspects: Mapping[str, str]
+    verdict: Verdict
+    method: str
+    metrics: Figures
+    baseline: Figures
+    gain: "Gain"
+    refit: bool  # whether the stored model is the tested recipe trained again on all rows
+    threshold: float
+    thresholds: Sequence[OperatingPoint]
+    deciles: Sequence[Decile]
+    split: SplitFacts
+    positive_share: float
+    guard: GuardFacts | None
+    pushes: "Sequence[Push]"
+    leaning: "Leaning" = field(metadata=FLAT)
+    table: TableFacts = field(metadata=FLAT)
+    sampler: Mapping[str, object] = field(metadata=FLAT)  # of the trial whose `rows` are counted
+    rows: Mapping[str, int]
+    workers: "Sequence[Reached]"
+    trials: "Sequence[TrialRecord]"
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ScoringFacts:
+    rows: Mapping[str, int]
+    label: str
+    positive: Label
+    threshold: float | None  # None where costs choose the alerts
+    mean_probability: float
+    flagged: int
+    outside_training_range: float
+    drift: Drift | None  # None for a model of format 1
+    features: Mapping[str, str]
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class SegmentFacts:
+    rows: int
+    metrics: Metrics = field(metadata=FLAT)
+
+
+@dataclass(frozen=True)
+class EvaluationFacts:
+    scoring: ScoringFacts = field(metadata=FLAT)
+    null_labels: int
+    metrics: Mapping[str, Metrics] | None  # `all`; None without a labelled row
+    segments: Mapping[str, Mapping[str, SegmentFacts]]  # by column and value
+    thresholds: Sequence[OperatingPoint] = ()
+    deciles: Sequence[Decile] = ()
+    against: Mapping[str, Metrics] | None = None
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True)
+class InputFacts:
+    table: TableFacts = field(metadata=FLAT)
+    rows: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class ComparisonFacts:
+    standings: "Standings" = field(metadata=FLAT)
+    only_input: InputFacts | None = field(metadata=FLAT)
+    inputs: Mapping[str, InputFacts]  # where there are several
+    scores: "Sequence[Score]"
+
+
+@dataclass(frozen=True)
+class Report:
+    product: str
+    command: str
+    facts: object = field(metadata=FLAT)
+    fingerprint: str | None
+    engine: str
+    settings: Mapping[str, object]
+    versions: Mapping[str, str]
+    timings: Mapping[str, float]

@@ -1,0 +1,62 @@
+"""The page's plots, as images that it can hold."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from brood_spark.core.records import Json
+from brood_spark.report import Evidence, plots
+
+STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+MARGINS = (0.65, 0.5, 0.6, 0.1)  # inches: left, bottom, right, top. Fixed ones save a second drawing of each plot
+
+
+@dataclass(frozen=True)
+class Images:
+    """As data URIs."""
+
+    curves: list[str]  # precision and recall, gain, calibration
+    pushes: list[str]
+    rows: str | None
+    ranks: dict[str, str]  # by learner
+
+    @staticmethod
+    def of(report: Json, evidence: Evidence) -> "Images":
+        guard = report.get("guard")
+        floor = guard["floor"] if guard and guard["prudence"] != "off" else None
+        curves = (plots.precision_recall, plots.gain, plots.calibration) if evidence.curves else ()
+        return Images(
+            curves=[_image(draw, evidence.curves) for draw in curves],
+            pushes=[_image(plots.pushed, push, floor, size=(4.8, 3.0)) for push in report.get("pushes", ())],
+            rows=_image(plots.projection, evidence.picture, evidence.classes, size=(6.4, 4.4))
+            if evidence.picture
+            else None,
+            ranks={
+                learner: _image(
+                    plots.critical_difference, ranks, size=(6.4, 1.4 + 0.28 * len(ranks["mean_ranks"])), left=2.2
+                )
+                for learner, ranks in report.get("ranks", {}).items()
+            },
+        )
+
+
+def _image(
+    draw: Callable[..., None], *data: object, size: tuple[float, float] = (4.2, 3.3), left: float = MARGINS[0]
+) -> str:
+    width, height = size
+    _, bottom, right, top = MARGINS
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(size)
+        axes = figure.add_axes((left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height))
+        draw(axes, *data)
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(fontsize=8, framealpha=0.8, edgecolor="none")
+        figure.savefig(buffer := io.BytesIO(), format="png", dpi=130)
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"

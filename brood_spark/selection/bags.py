@@ -1,0 +1,156 @@
+"""`auto` on a table that fits in a task: every recipe is fitted to each fold, and judged by the rows left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brood_spark.core.progress import log
+from brood_spark.core.rows import Rows
+from brood_spark.engines.local import Local
+from brood_spark.learners.constraints import Constraints
+from brood_spark.learners.fitting import Recipe
+from brood_spark.scoring.members import Ensemble, Member
+from brood_spark.selection.blending import Blend, HeldOut, blend
+from brood_spark.selection.choice import Choice, Ingredient, TrialRecord, plain
+from brood_spark.selection.recipes import SMALL, trials_for
+from brood_spark.selection.splits import TRAIN, VALID, Fold, inner_folds, part_counts
+from brood_spark.selection.trials import Outcome, Runner, Trial, margins_of
+from brood_spark.tables.schema import Features
+
+FOLDS = 5
+MEMBERS = 5  # recipes in the model; each costs time in scoring
+
+
+def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float | None) -> Choice:
+    """The runner's rows are the training and validation rows of `fold`."""
+    settings = runner.settings
+    data = runner.data
+    rows = Rows.concat(data.rows.collect())
+    rows = rows[np.argsort(rows.identity(), kind="stable")]
+    folds = _usable_folds(runner, rows, fold)
+    baseline_trial = plain(settings, constraints, fold)
+    candidates = trials_for(SMALL, data, settings, constraints)
+    trials = [
+        replace(trial, fold=inner, deadline=deadline, pictured=inner is folds[-1])
+        for trial in candidates
+        for inner in folds
+    ]
+    log.info("Trying %d recipes on %d folds", len(candidates), len(folds))
+    baseline, *outcomes = runner.outcomes([baseline_trial, *trials])
+    bags = [outcomes[start : start + len(folds)] for start in range(0, len(outcomes), len(folds))]
+    ran = [bag for bag in bags if all(outcome.fitted for outcome in bag)]
+    records = [TrialRecord(bag[0].trial.choices, False, 0.0, {}, _refusal(bag)) for bag in bags if _refusal(bag)]
+    if not ran:
+        return _only_plain(runner, fold, baseline, records)
+
+    holder = _Holder(folds)
+    tuning = rows[holder.of(rows) >= 0]
+    margins = np.array([_HeldOutMargins(holder, [outcome.ensemble for outcome in bag])(tuning) for bag in ran])
+    held = HeldOut(margins, tuning.label == 1, tuning.weights)
+    chosen = blend(held, np.ones(len(ran), bool), MEMBERS, settings.train.calibrate)
+    unresampled = np.array([bag[0].trial.recipe.settings.method == "none" for bag in ran])
+    without = None
+    if chosen.weights[~unresampled].any() and unresampled.any():
+        without = blend(held, unresampled, MEMBERS, settings.train.calibrate)
+    shares = chosen.weights / chosen.weights.sum()
+    records[:0] = [
+        TrialRecord(bag[0].trial.choices, bool(shares[i]), shares[i], held.figures(i)) for i, bag in enumerate(ran)
+    ]
+
+    recipes = list(map(_settled, ran))
+    members = [[outcome.fit().member for outcome in bag] for bag in ran]
+    by_fold = [_ensemble([[bag[number]] for bag in members], chosen) for number in range(len(folds))]
+    if settings.time:  # the earlier folds lack the latest rows, which matter most
+        used = np.flatnonzero(chosen.weights + (without.weights if without else 0))
+        for number, outcome in zip(
+            used, runner.outcomes([Trial("auto", recipes[number]) for number in used]), strict=True
+        ):
+            members[number] = [outcome.fit().member]
+    return Choice(
+        ensemble=_ensemble(members, chosen),
+        baseline=baseline.ensemble,
+        unresampled=_ensemble(members, without) if without else None,
+        held_out=_HeldOutMargins(holder, by_fold),
+        tuning=Local([tuning]),
+        ingredients=[
+            Ingredient(recipe, weight) for recipe, weight in zip(recipes, chosen.weights, strict=True) if weight
+        ],
+        trials=records,
+        shown=ran[int(np.argmax((shares > 0) * (1 + ~unresampled) + shares))][-1],
+    )
+
+
+def _usable_folds(runner: Runner, rows: Rows, outer: Fold) -> list[Fold]:
+    """Those whose both sides hold both classes; failing any, the one split that is known to."""
+    data = replace(runner.data, rows=Local([rows]))
+    folds = inner_folds(data, runner.settings, int(np.clip(data.counts.min(), 2, FOLDS)))
+    counts = part_counts(data, folds)
+    usable = [fold for fold, found in zip(folds, counts, strict=True) if found[TRAIN].all() and found[VALID].all()]
+    return (
+        usable
+        if len(usable) == len(folds) or (usable and usable[-1] is folds[-1] and runner.settings.time)
+        else [outer]
+    )
+
+
+def _refusal(bag: Sequence[Outcome]) -> str | None:
+    return next((outcome.refusal for outcome in bag if outcome.refusal), None)
+
+
+def _only_plain(runner: Runner, fold: Fold, baseline: Outcome, records: list[TrialRecord]) -> Choice:
+    return Choice(
+        ensemble=baseline.ensemble,
+        baseline=baseline.ensemble,
+        unresampled=None,
+        held_out=margins_of(baseline.ensemble),
+        tuning=fold.only(runner.data.rows, VALID),
+        ingredients=[Ingredient(baseline.fit().recipe, 1.0)],
+        trials=[TrialRecord(baseline.trial.choices, True, 1.0, {}), *records],
+        shown=baseline,
+        notes=[f"No other trial could run, so the model is plain XGBoost. {records[0].refusal}"],
+    )
+
+
+def _settled(bag: Sequence[Outcome]) -> Recipe:
+    """With the folds' mean rounds and shift."""
+    recipes = [outcome.fit().recipe for outcome in bag]
+    recipe = recipes[0]
+    if recipe.learner != "xgboost":
+        return recipe
+    rounds = round(float(np.mean([fitted.settings.xgboost["n_estimators"] for fitted in recipes])))
+    settings = replace(recipe.settings, xgboost=recipe.settings.xgboost | {"n_estimators": rounds})
+    return replace(recipe, settings=settings, shift=float(np.mean([fitted.shift or 0.0 for fitted in recipes])))
+
+
+def _ensemble(bags: Sequence[Sequence[Member]], chosen: Blend) -> Ensemble:
+    pairs = zip(bags, chosen.weights.tolist(), strict=True)
+    return Ensemble(
+        tuple(replace(member, weight=weight / len(bag)) for bag, weight in pairs if weight for member in bag),
+        chosen.shift,
+    )
+
+
+@dataclass(frozen=True)
+class _Holder:
+    folds: Sequence[Fold]
+
+    def of(self, rows: Rows) -> np.ndarray:
+        """The fold that held each row out; -1 for none."""
+        held = np.array([fold.parts(rows) == VALID for fold in self.folds])
+        return np.where(held.any(axis=0), held.argmax(axis=0), -1)
+
+
+@dataclass(frozen=True)
+class _HeldOutMargins:
+    holder: _Holder
+    ensembles: Sequence[Ensemble]  # one for each fold
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        margins = np.empty(len(rows))
+        folds = np.maximum(self.holder.of(rows), 0)
+        for fold in np.unique(folds):
+            margins[folds == fold] = self.ensembles[fold].margins(
+                Features(rows.x[folds == fold], rows.levels[folds == fold])
+            )
+        return margins

@@ -1,0 +1,62 @@
+"""Weights for a sum of members' log-odds, from rows that none of them learnt from."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from brood_spark.engines.local import Local
+from brood_spark.selection.metrics import Scored, measure
+
+STEPS = 12
+TRUST = 20.0  # how firmly the calibration's slope is held to 1, and its shift to 0, in rows' worth of curvature
+
+
+class HeldOut(NamedTuple):
+    margins: np.ndarray  # (members, n)
+    positive: np.ndarray  # (n,)
+    weight: np.ndarray  # (n,)
+
+    def log_loss(self, margins: np.ndarray) -> np.ndarray:
+        """Of margins (…, n)."""
+        return np.logaddexp(0, np.where(self.positive, -margins, margins)) @ self.weight / self.weight.sum()
+
+    def figures(self, member: int) -> dict[str, float]:
+        metrics = measure(Local([Scored(self.positive, special.expit(self.margins[member]), self.weight)])).metrics
+        return {"ap": metrics.ap, "log_loss": metrics.log_loss}
+
+
+class Blend(NamedTuple):
+    weights: np.ndarray  # (members,)
+    shift: float = 0.0
+
+
+def greedy_weights(held: HeldOut, allowed: np.ndarray, most: int) -> np.ndarray:
+    """Caruana's selection with replacement, on log loss, of at `most` of the `allowed` members. They add up to 1."""
+    picks = np.zeros(len(held.margins))
+    total = np.zeros(held.margins.shape[1])
+    for step in range(1, STEPS + 1):
+        open_to = np.flatnonzero(allowed if np.count_nonzero(picks) < most else picks)
+        best = open_to[held.log_loss((total + held.margins[open_to]) / step).argmin()]
+        picks[best] += 1
+        total += held.margins[best]
+    return picks / STEPS
+
+
+def calibrated(held: HeldOut, weights: np.ndarray) -> Blend:
+    """Platt's scaling about the mean margin. The slope stays positive, so ranks and constraints hold."""
+    margins = weights @ held.margins
+    middle = float(np.average(margins, weights=held.weight * special.expit(margins) * special.expit(-margins) + 1e-300))
+
+    def loss(guess: np.ndarray) -> float:
+        slope, shift = guess
+        fitted = held.log_loss(middle + slope * (margins - middle) + shift) * len(margins)
+        return float(fitted + TRUST / 2 * (slope - 1) ** 2 + shift**2 / 2)
+
+    slope, shift = optimize.minimize(loss, [1.0, 0.0], bounds=[(0.5, 2), (None, None)]).x.round(4)
+    return Blend(weights * slope, float(middle * (1 - slope) + shift))
+
+
+def blend(held: HeldOut, allowed: np.ndarray, most: int, calibrate: bool) -> Blend:
+    weights = greedy_weights(held, allowed, most)
+    return calibrated(held, weights) if calibrate else Blend(weights)

@@ -1,0 +1,75 @@
+"""What `auto` tries, the most promising first."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from brood_spark.core.settings import Settings, changed
+from brood_spark.core.settings.loading import FIELDS, value_of
+from brood_spark.features.dataset import Dataset
+from brood_spark.features.derived import many_levelled
+from brood_spark.features.fitting import default_encoding
+from brood_spark.learners.constraints import Constraints
+from brood_spark.learners.fitting import Recipe
+from brood_spark.learners.parameters import Parameters, parameters
+from brood_spark.selection.trials import Trial
+
+HISTOGRAM_BINS = 8192  # over all features; on small, wide tables a tree's time goes with this
+EXACT_KNN_ROWS = 20_000  # beyond this, knn widths would cost more than all other trials
+
+_SLOW = {"learning_rate": 0.05, "n_estimators": 800, "early_stopping_rounds": 50}
+TREES: dict[str, Parameters] = {
+    "tiny": _SLOW | {"max_depth": 2, "subsample": 0.5, "colsample_bynode": 0.3, "min_child_weight": 0.1},
+    "shallow": _SLOW
+    | {"max_depth": 3, "subsample": 0.75, "colsample_bytree": 0.7, "min_child_weight": 0.1, "reg_lambda": 3},
+    "damped": _SLOW
+    | {"max_depth": 5, "subsample": 0.75, "colsample_bynode": 0.5, "min_child_weight": 0, "reg_lambda": 10},
+    "random": _SLOW | {"max_depth": 7, "subsample": 0.5, "colsample_bynode": 0.25, "min_child_weight": 0},
+}
+
+
+class Entry(NamedTuple):
+    trees: str  # or `linear`
+    settings: Mapping[str, object] = {}
+
+
+SMALL = [
+    Entry("damped"),
+    Entry("random", {"features.encoding": "woe"}),
+    Entry("linear"),
+    Entry("tiny", {"features.encoding": "woe"}),
+    Entry("shallow", {"method": "rose+brood", "oversample.ratio": 0.1, "brood.width": "knn", "brood.c_ood_1": 5}),
+    Entry("shallow", {"features.encoding": "paper"}),
+]
+LARGE = [
+    Entry("damped"),
+    Entry("random", {"features.encoding": "woe"}),
+    Entry("shallow"),
+]
+
+
+def trials_for(entries: list[Entry], data: Dataset, settings: Settings, constraints: Constraints) -> list[Trial]:
+    """A setting that the user moved off its default is left alone."""
+    bins = {"max_bin": min(max(HISTOGRAM_BINS // len(data.schema.names), 32), 128)}
+    derived = bool(many_levelled(data.schema))
+    trials: list[Trial] = []
+    for entry in entries:
+        free = {
+            key: value
+            for key, value in entry.settings.items()
+            if key == "method" or value_of(settings, key) == FIELDS[key].default
+        }
+        if data.size > EXACT_KNN_ROWS:
+            free.pop("brood.width", None)
+        encoding = free.get("features.encoding") or settings.features.encoding or default_encoding(data.schema)
+        if encoding == "woe" and not data.schema.categorical and not settings.features.encoding:
+            encoding = "native"  # it is the same, and can then share its rows with other trials
+        choices = {"method": "none"} | free | {"features.encoding": encoding}
+        chosen = changed(settings, choices)
+        if entry.trees == "linear":
+            recipe = Recipe(chosen, "linear", derived, constraints)
+        else:
+            params = parameters(bins, TREES[entry.trees], settings.xgboost)
+            recipe = Recipe(replace(chosen, xgboost=params), "xgboost", derived, constraints)
+        trials.append(Trial("auto", recipe, choices | {"trees": entry.trees}))
+    return trials[: settings.train.trials]

@@ -1,0 +1,132 @@
+"""What a table's columns mean for training, and how its batches become rows of arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import Settings
+from brood_spark.core.settings.definitions import Cost
+from brood_spark.core.settings.fields import Label
+from brood_spark.errors import InputError
+from brood_spark.tables import times
+from brood_spark.tables.hashes import hash_groups, hash_rows
+from brood_spark.tables.label import Classes
+from brood_spark.tables.levels import level_text
+from brood_spark.tables.profile import parts_in
+from brood_spark.tables.roles import Role
+from brood_spark.tables.schema import Schema, doubles
+from brood_spark.tables.source import column_of
+from brood_spark.tables.text_types import Conversion, converted
+
+
+@dataclass(frozen=True)
+class TableFacts:
+    """For the report."""
+
+    label: str
+    positive: Label | None
+    classes: dict[str, int]
+    null_labels: int
+    infinite_values: dict[str, int]
+    features: dict[str, str]  # every column's role
+    left_out: dict[str, str]  # why a column is no feature
+
+
+@dataclass(frozen=True)
+class Description:
+    """It holds no engine, so tasks can carry it."""
+
+    settings: Settings
+    roles: dict[str, Role]  # in the table's order
+    schema: Schema  # with the levels of all rows
+    classes: Classes
+    counts: np.ndarray  # (classes,)
+    positive: int | None
+    numbers: Mapping[str, Conversion]  # for the text that is computed with
+    written: Mapping[str, Conversion]  # for the text that an output holds typed
+    written_label: bool  # whether an output spells each class in one way
+    output_schema: pa.Schema  # the table's columns as an output holds them
+    time_reading: str | None
+    fingerprint: str  # of the table's content
+    facts: TableFacts
+
+    @property
+    def carried(self) -> list[str]:
+        """The columns that an artificial row takes from its parent."""
+        return [name for name, role in self.roles.items() if not role.is_feature and role.name != "label"]
+
+    def sources(self, table: pa.Table) -> np.ndarray:
+        """What finds a row's carried columns again."""
+        return hash_rows(table, self.carried)
+
+    def rows(self, table: pa.Table) -> Rows:
+        """Of a batch with all the columns. A row without a label has class -1."""
+        settings = self.settings
+        numbers = converted(table, self.numbers)
+        rows = self.schema.rows(
+            numbers, self.classes.numbers_in(column_of(table, self.classes.name)), self.sources(table)
+        )
+        score = settings.brood.score_column
+        return rows.but(
+            score=np.array(doubles(column_of(numbers, score))) if score else rows.score,
+            weight=np.array(doubles(column_of(numbers, settings.weight))) if settings.weight else None,
+            marks=self._marks(table),
+            costs=costs_in(numbers, settings.cost),
+        )
+
+    def as_written(self, table: pa.Table) -> pa.Table:
+        """A batch in `output_schema`."""
+        written = converted(table, self.written)
+        label = self.classes.name
+        if self.written_label:
+            numbers = self.classes.numbers_in(column_of(table, label))
+            classes = self.classes.values.take(pa.array(numbers, mask=numbers < 0))
+            written = written.set_column(table.column_names.index(label), label, classes)
+        return pa.table(written.columns, schema=self.output_schema)
+
+    def as_carried(self, table: pa.Table) -> pa.Table:
+        """A batch's carried columns, as an output holds them."""
+        return converted(table.select(self.carried), self.written)
+
+    def _marks(self, table: pa.Table) -> np.ndarray | None:
+        settings = self.settings
+        if settings.group:
+            return groups_in(converted(table.select([settings.group]), self.written), settings.group)[:, None]
+        if settings.time and self.time_reading:
+            return times.moments_in(column_of(table, settings.time), self.time_reading)[:, None]
+        if settings.split_column:
+            return np.column_stack([parts_in(column_of(table, name)) for name in settings.split_column]).astype(float)
+        return None
+
+
+def groups_in(table: pa.Table, name: str) -> np.ndarray:
+    """A number for each row's group; NaN for a row that is in none."""
+    column = column_of(table, name)
+    return hash_groups(level_text(column) if pa.types.is_string(column.type) else column)
+
+
+def amounts_in(table: pa.Table, name: str, what: str) -> np.ndarray:
+    """A column of weights or costs."""
+    amounts = doubles(column_of(table, name))
+    if not (np.isfinite(amounts) & (amounts >= 0)).all():
+        raise bad_amounts(name, what)
+    return amounts
+
+
+def bad_amounts(name: str, what: str) -> InputError:
+    return InputError(
+        f"The column {name!r} holds {what}, and some are null, negative or infinite. Fill them in, or drop those rows."
+    )
+
+
+def costs_in(table: pa.Table, cost: Cost) -> np.ndarray | None:
+    """(n, 2): of a miss, and of an alert."""
+    if cost.miss is None:
+        return None
+    costs = np.empty((len(table), 2))
+    for i, given in enumerate((cost.miss, cost.alert)):
+        costs[:, i] = amounts_in(table, given, "costs") if isinstance(given, str) else given
+    return costs

@@ -1,0 +1,116 @@
+"""Text files as runs of whole lines, so that several tasks can read one file."""
+
+import codecs
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, Protocol, TypeVar
+
+import pyarrow as pa
+
+from brood_spark.core.blocks import Blocks
+from brood_spark.engines.base import Engine
+from brood_spark.engines.files import Files, shown
+from brood_spark.errors import InputError
+from brood_spark.tables.listing import DataFile
+
+T = TypeVar("T")
+
+RUN_BYTES = 1 << 25
+PIECE_BYTES = 1 << 22
+NOT_UTF8 = (
+    "The file {} is not UTF-8 text. Save it as UTF-8, or name its encoding: --set csv.encoding=windows-1252 "
+    "for most spreadsheets, or UTF-16 for Excel's Unicode text."
+)
+
+
+class Run(NamedTuple):
+    """Lines that follow each other in a file."""
+
+    file: DataFile
+    first: bool  # it starts the file
+    pieces: Iterator[bytes]  # cut anywhere
+
+
+class RunReader(Protocol):
+    """A back end's way to the bytes. A file among `whole` is one run."""
+
+    def __call__(
+        self, files: list[DataFile], whole: Collection[DataFile], consume: Callable[[Run], Iterable[T]]
+    ) -> Blocks[T]: ...
+
+
+def local_runs(engine: Engine) -> RunReader:
+    """Each task opens the files itself."""
+
+    def read(files: list[DataFile], whole: Collection[DataFile], consume: Callable[[Run], Iterable[T]]) -> Blocks[T]:
+        spans = []
+        for file in files:
+            step = max(file.size, 1) if file.compression or file in whole else RUN_BYTES
+            spans += [(file, start, start + step) for start in range(0, file.size, step)]
+        return engine.spread(spans, lambda span: consume(Run(span[0], not span[1], _pieces(*span))))
+
+    return read
+
+
+@contextmanager
+def undamaged(file: DataFile) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if file.compression:
+            raise damaged(file) from error
+        raise InputError(f"Cannot read {shown(file.uri)}: {error}") from error
+
+
+def damaged(file: DataFile) -> InputError:
+    return InputError(f"The file {file.name} is cut off or damaged: it does not unpack. Copy or export it again.")
+
+
+def _pieces(file: DataFile, start: int, stop: int) -> Iterator[bytes]:
+    """The lines that start from `start` and before `stop`."""
+    with undamaged(file), open(shown(file.uri), "rb") as stream:
+        if file.compression:
+            unpacked = pa.input_stream(stream, file.compression)
+            yield from iter(lambda: unpacked.read(PIECE_BYTES), b"")
+            return
+        if start:
+            stream.seek(start - 1)
+            stream.readline()
+        while (left := stop - stream.tell()) > 0 and (piece := stream.read(min(left, PIECE_BYTES))):
+            yield piece if len(piece) < left or piece.endswith(b"\n") else piece + stream.readline()
+
+
+def head_of(system: Files, file: DataFile, lines: int) -> bytes:
+    """About that many first lines, or fewer long ones."""
+    head = b""
+    with undamaged(file), pa.input_stream(system.open(file.uri), file.compression) as stream:
+        while head.count(b"\n") < (lines if len(head) < 1 << 20 else 3) and len(head) < 1 << 24:
+            if not (piece := stream.read(max(len(head), 1 << 15))):
+                return head
+            head += piece
+    return head
+
+
+def whole_lines(run: Run, encoding: str | None = None) -> Iterator[bytes]:
+    """In UTF-8 without a BOM, and in blocks that end a line."""
+    pieces = run.pieces
+    if encoding:
+        decoder = codecs.getincrementaldecoder(encoding)()
+        pieces = (decoded(decoder, piece, run.file).encode() for piece in pieces)
+    held = bytearray()
+    mark = codecs.BOM_UTF8 if run.first else b""
+    for piece in pieces:
+        held += piece
+        if len(held) >= PIECE_BYTES and (end := held.rfind(b"\n") + 1 or held.rfind(b"\r") + 1):
+            yield bytes(held[:end]).removeprefix(mark)
+            del held[:end]
+            mark = b""
+    if held:
+        yield bytes(held).removeprefix(mark).removesuffix(b"\n") + b"\n"
+
+
+def decoded(decoder: codecs.IncrementalDecoder, piece: bytes, file: DataFile) -> str:
+    try:
+        return decoder.decode(piece)
+    except UnicodeError as error:
+        raise InputError(f"The file {file.name} is not in the encoding that csv.encoding names: {error}.") from error

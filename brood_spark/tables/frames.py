@@ -1,0 +1,196 @@
+"""pandas, polars, Arrow and Spark tables as a `Source`, and results in the caller's own kind of table."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Generic, TypeVar
+
+import pandas as pd
+import pyarrow as pa
+
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.rows import block_rows
+from brood_spark.core.threads import slices
+from brood_spark.engines.base import Engine
+from brood_spark.engines.local import LocalEngine
+from brood_spark.errors import InputError
+from brood_spark.tables.source import Source, refuse_clashes
+from brood_spark.tables.types import plainest
+
+Frame = TypeVar("Frame")
+
+
+class Container(ABC, Generic[Frame]):
+    """A caller's table."""
+
+    lazy = False  # results are computed only when the caller asks for them
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+
+    @property
+    def engine(self) -> Engine:
+        return LocalEngine()
+
+    @abstractmethod
+    def source(self, columns: Sequence[str] | None = None, where: str | None = None) -> Source:
+        """It may leave out what is not among `columns`."""
+
+    @abstractmethod
+    def holding(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Frame:
+        """A new table of the same kind."""
+
+    def with_rows_of(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Frame:
+        """As `holding`, for tables with a row for each of the caller's."""
+        return self.holding(tables, schema)
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+
+def container_of(frame: Frame) -> Container[Frame]:
+    if isinstance(frame, pd.DataFrame):
+        return PandasContainer(frame)
+    if isinstance(frame, pa.Table):
+        return ArrowContainer(frame)
+    if "polars" in sys.modules and isinstance(frame, sys.modules["polars"].DataFrame):
+        return PolarsContainer(frame)
+    if hasattr(type(frame), "sparkSession"):
+        from brood_spark.tables.spark.container import SparkContainer
+
+        return SparkContainer(frame)
+    raise InputError(
+        f"This takes a Spark, pandas or polars DataFrame, or an Arrow table, and got {type(frame).__name__}. "
+        "For NumPy arrays, use brood_spark.sklearn."
+    )
+
+
+def arrow_source(table: pa.Table, where: str | None = None) -> Source:
+    if where:
+        raise InputError("--where is Spark SQL, and needs a Spark DataFrame. Filter the table before you pass it.")
+    refuse_clashes(table.column_names)
+    engine = LocalEngine()
+    schema = pa.schema((field.name, plainest(field.type)) for field in table.schema)
+    parts = slices(len(table), block_rows(len(schema)))
+
+    def read(columns: list[str]) -> Blocks[pa.Table]:
+        chosen = table.select(columns)
+        wanted = pa.schema(map(schema.field, columns))
+        return engine.spread(parts, lambda part: [chosen[part].cast(wanted)])
+
+    categoricals = frozenset(field.name for field in table.schema if pa.types.is_dictionary(field.type))
+    return Source(engine, schema, read, categoricals=categoricals)
+
+
+def _gathered(tables: Blocks[pa.Table], schema: pa.Schema) -> pa.Table:
+    parts = [pa.table(table.columns, schema=schema) for table in tables.collect()]
+    return pa.concat_tables(parts) if parts else schema.empty_table()
+
+
+class InMemory(Container[Frame]):
+    @abstractmethod
+    def joined(self, added: Frame) -> Frame:
+        """The caller's table, untouched, with these columns after its own."""
+
+
+class ArrowContainer(InMemory[pa.Table]):
+    @property
+    def names(self) -> list[str]:
+        return self.frame.column_names
+
+    def source(self, columns: Sequence[str] | None = None, where: str | None = None) -> Source:
+        return arrow_source(self.frame, where)
+
+    def holding(self, tables: Blocks[pa.Table], schema: pa.Schema) -> pa.Table:
+        table = _gathered(tables, schema)
+        for field in self.frame.schema:
+            if pa.types.is_dictionary(field.type) and (place := schema.get_field_index(field.name)) >= 0:
+                table = table.set_column(place, field.name, table[place].dictionary_encode())
+        return table
+
+    def joined(self, added: pa.Table) -> pa.Table:
+        schema = pa.schema([*self.frame.schema, *added.schema], self.frame.schema.metadata)
+        return pa.table([*self.frame.columns, *added.columns], schema=schema)
+
+
+class PolarsContainer(InMemory[Any]):
+    @property
+    def names(self) -> list[str]:
+        return self.frame.columns
+
+    def source(self, columns: Sequence[str] | None = None, where: str | None = None) -> Source:
+        return arrow_source(self.frame.to_arrow(), where)
+
+    def holding(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Any:
+        polars = sys.modules["polars"]
+        result = polars.from_arrow(_gathered(tables, schema))
+        kinds = self.frame.schema.items()
+        return result.cast(
+            {
+                name: kind
+                for name, kind in kinds
+                if name in schema.names
+                and kind in (polars.Categorical, polars.Enum)
+                and result[name].dtype == polars.String
+            }
+        )
+
+    def joined(self, added: Any) -> Any:
+        return self.frame.hstack(added)
+
+
+class PandasContainer(InMemory[pd.DataFrame]):
+    @property
+    def names(self) -> list[str]:
+        return list(map(str, self.frame.columns))
+
+    def source(self, columns: Sequence[str] | None = None, where: str | None = None) -> Source:
+        places = [i for i, name in enumerate(self.names) if columns is None or name in columns]
+        arrays = [arrow_column(self.frame.iloc[:, place]) for place in places]
+        source = arrow_source(pa.table(arrays, [self.names[place] for place in places]), where)
+        return replace(
+            source, unusable={name: "unnamed column" for name in source.names if name.startswith("Unnamed: ")}
+        )
+
+    def holding(self, tables: Blocks[pa.Table], schema: pa.Schema) -> pd.DataFrame:
+        table = _gathered(tables, schema)
+        given = dict(zip(self.names, zip(self.frame.columns, self.frame.dtypes, strict=True), strict=True))
+        columns = {}
+        for name, column in zip(schema.names, table.columns, strict=True):
+            label, dtype = given.get(name, (name, None))
+            columns[label] = _pandas_column(column, dtype)
+        return pd.DataFrame(columns, copy=False)
+
+    def with_rows_of(self, tables: Blocks[pa.Table], schema: pa.Schema) -> pd.DataFrame:
+        return _gathered(tables, schema).to_pandas().set_axis(self.frame.index)
+
+    def joined(self, added: pd.DataFrame) -> pd.DataFrame:
+        return self.frame.assign(**{name: column.array for name, column in added.items()})
+
+
+def arrow_column(column: pd.Series) -> pa.Array | pa.ChunkedArray:
+    """Values of mixed types become text, as they would in a CSV file. So do the intervals of `pd.cut`."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if isinstance(column.dtype, pd.CategoricalDtype) and isinstance(column.dtype.categories, pd.IntervalIndex):
+        column = column.cat.rename_categories(str)
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array(column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)
+
+
+def _pandas_column(column: pa.ChunkedArray, dtype: object) -> pd.Series:
+    """In the caller's `dtype` where that can hold it. Whole numbers with nulls stay whole."""
+    if isinstance(dtype, pd.CategoricalDtype) and not (
+        pa.types.is_floating(column.type) and dtype.categories.dtype.kind != "f"
+    ):
+        spelt = dtype.categories.map(str) if pa.types.is_string(column.type) else dtype.categories
+        return pd.Series(pd.Categorical.from_codes(spelt.get_indexer(column.to_pandas()), dtype=dtype))
+    nullable = column.null_count or isinstance(dtype, pd.api.extensions.ExtensionDtype)
+    if nullable and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
+        return column.to_pandas(types_mapper=pd.ArrowDtype).convert_dtypes(dtype_backend="numpy_nullable")
+    series = column.to_pandas()
+    return series.astype(dtype) if isinstance(dtype, pd.StringDtype) and pa.types.is_string(column.type) else series

@@ -1,0 +1,1 @@
+"""The Spark back end: DataFrames, connectors and remote files in, DataFrames out."""

@@ -1,0 +1,32 @@
+"""A caller's Spark DataFrame."""
+
+import functools
+from collections.abc import Sequence
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from brood_spark.core.blocks import Blocks
+from brood_spark.engines.spark.engine import SparkEngine
+from brood_spark.tables.frames import Container
+from brood_spark.tables.source import Source
+from brood_spark.tables.spark.frames import frame_source, to_frame
+from brood_spark.tables.spark.reader import filtered
+
+
+class SparkContainer(Container[DataFrame]):
+    lazy = True
+
+    @functools.cached_property
+    def engine(self) -> SparkEngine:
+        return SparkEngine(self.frame.sparkSession)
+
+    @property
+    def names(self) -> list[str]:
+        return self.frame.columns
+
+    def source(self, columns: Sequence[str] | None = None, where: str | None = None) -> Source:
+        return frame_source(self.engine, filtered(self.frame, where))
+
+    def holding(self, tables: Blocks[pa.Table], schema: pa.Schema) -> DataFrame:
+        return to_frame(tables, schema)

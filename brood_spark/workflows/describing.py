@@ -1,0 +1,32 @@
+"""The first step of the commands that learn from a table."""
+
+from brood_spark.core.progress import Timings, log
+from brood_spark.core.settings import Settings
+from brood_spark.errors import InputError
+from brood_spark.features.dataset import Dataset
+from brood_spark.tables.describe import describe
+from brood_spark.tables.description import Description
+from brood_spark.tables.source import Source
+
+
+def described(source: Source, settings: Settings, timings: Timings) -> Description:
+    with timings.step("describe"):
+        description = describe(source, settings)
+    rows = f"{description.counts.sum():,}"
+    log.info(
+        "Found %s rows, %d features; positive label: %r",
+        rows,
+        len(description.schema.names),
+        description.facts.positive,
+    )
+    return description
+
+
+def binary_dataset(source: Source, description: Description) -> Dataset:
+    if description.positive is None:
+        classes = description.classes.labels
+        raise InputError(
+            f"The label has {len(classes)} classes ({', '.join(map(repr, classes[:6]))}), and a model needs two. "
+            "Name one with --positive to train it against the rest."
+        )
+    return Dataset.of(source, description, binary=True)
