@@ -14,7 +14,7 @@ FLAT = {"flat": True}  # as a field's metadata: its own fields stand in its plac
 def as_json(record: object) -> Any:
     """Dataclasses and named tuples become objects, and NaN becomes null."""
     if dataclasses.is_dataclass(record):
-        found = {}
+        found: Json = {}
         for field in dataclasses.fields(record):
             value = as_json(getattr(record, field.name))
             found |= (value or {}) if field.metadata.get("flat") else {field.name: value}

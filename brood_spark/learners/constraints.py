@@ -41,7 +41,7 @@ class Constraints:
         """For each column. A flag for nulls is free, as a null is neither high nor low."""
         signs = np.zeros(len(encoder.matrix_types()), int)
         numeric = np.flatnonzero(encoder.active[: encoder.numeric_count])
-        signs[: len(numeric)] = [self.signs.get(feature, 0) for feature in numeric]
+        signs[: len(numeric)] = [self.signs.get(feature, 0) for feature in numeric.tolist()]
         return signs
 
     def parameters(self, encoder: Encoder) -> Parameters:

@@ -50,7 +50,7 @@ def fit_linear(examples: Blocks[Examples], l2: float, signs: np.ndarray) -> Line
     rows = Examples.joined(examples.collect()).in_order()
     columns = rows.matrix.shape[1]
     centre, scale = np.array(list(map(_centre_and_scale, rows.matrix.T.astype(float)))).T
-    model = Linear(centre, scale, *np.zeros((3, columns)), 0.0)
+    model = Linear(centre, scale, np.zeros(columns), np.zeros(columns), np.zeros(columns), 0.0)
     gapped = np.isnan(rows.matrix).any(axis=0)
     inputs = np.column_stack([np.nan_to_num(model.squashed(rows.matrix)), np.isnan(rows.matrix[:, gapped])])
     spread = np.maximum(inputs.std(axis=0), 0.3)  # so that the penalty is even, but does not excuse a rare flag

@@ -50,7 +50,7 @@ class Container(ABC, Generic[Frame]):
     def names(self) -> list[str]: ...
 
 
-def container_of(frame: Frame) -> Container[Frame]:
+def container_of(frame: Any) -> Container[Any]:
     if isinstance(frame, pd.DataFrame):
         return PandasContainer(frame)
     if isinstance(frame, pa.Table):

@@ -106,7 +106,7 @@ def by_range(name: str, numbers: Numbers, rows: int) -> Role | None:
 
 def _may_count(numbers: Numbers, rows: int) -> bool:
     """A row counter may have lost half of its rows to a filter."""
-    return FEWEST_COUNTED <= rows == numbers.finite and rows <= numbers.high - numbers.low + 1 <= 2 * rows
+    return FEWEST_COUNTED <= rows == numbers.finite and rows <= int(numbers.high) - int(numbers.low) + 1 <= 2 * rows
 
 
 def by_values(name: str, numbers: Numbers | None, distinct: Distinct) -> Role:

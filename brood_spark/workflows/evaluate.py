@@ -103,9 +103,7 @@ def evaluate(
     if not labelled:
         return facts, Evidence()
     with timings.step("measure"):
-        measured = [
-            measure(blocks.map(lambda block, i=i: block.scores[i]), found.threshold) for i, found in enumerate(models)
-        ]  # type: ignore[misc]
+        measured = [measure(_scores(blocks, place), found.threshold) for place, found in enumerate(models)]
         segments = (
             by_segment(
                 blocks.map(lambda block: (block.scores[0], block.segments)), model.threshold, list(settings.segment)
@@ -120,7 +118,7 @@ def evaluate(
                 column: {name: SegmentFacts(*found) for name, found in values.items()}
                 for column, values in segments.items()
             },
-            thresholds=operating_points(blocks.map(lambda block: block.scores[0]), measured[0], scoring.threshold),
+            thresholds=operating_points(_scores(blocks, 0), measured[0], scoring.threshold),
             deciles=deciles(measured[0]),
             against={"all": measured[1].metrics} if len(models) > 1 else None,
         )
@@ -133,6 +131,10 @@ def evaluate(
     return facts, Evidence(
         curves={name: found.bins for name, found in zip(("This model", "The other model"), measured, strict=False)}
     )
+
+
+def _scores(blocks: Blocks[_Block], model: int) -> Blocks[Scored]:
+    return blocks.map(lambda block: block.scores[model])
 
 
 def _is_positive(label: Label, outcome: Outcome) -> bool:

@@ -203,7 +203,7 @@ def _model(
 ) -> Model:
     settings = description.settings
     classes = description.classes
-    outcome = Outcome(classes.name, sql_name(classes.values.type), *data.classes[:2])
+    outcome = Outcome(classes.name, sql_name(classes.values.type), data.classes[0], data.classes[1])
     if len(classes.labels) > 2:
         others = [label for label in classes.labels if label != outcome.positive]
         outcome = Outcome(classes.name, "string", outcome.negative, str(outcome.positive), others)
