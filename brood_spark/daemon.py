@@ -3,7 +3,6 @@
 import contextlib
 import gc
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from pyspark import daemon
@@ -15,8 +14,8 @@ from brood_spark.sampling.brood import brood
 from brood_spark.sampling.table import Table
 
 
-def _quiet(worker: Callable[..., int]) -> Any:
-    def run(*arguments: Any) -> int:
+def _quiet(worker: Callable[..., int]) -> Callable[..., int]:
+    def run(*arguments: object) -> int:
         with contextlib.suppress(BrokenPipeError):
             return worker(*arguments)
         return 1

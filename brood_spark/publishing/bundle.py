@@ -4,6 +4,9 @@ import importlib.util
 import shlex
 import sys
 import zipfile
+from collections.abc import Iterator
+from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from brood_spark.errors import InputError
@@ -28,7 +31,16 @@ def build(path: Path, overwrite: bool) -> str:
         venv_pack.pack(sys.prefix, output=str(path), force=True)
         pythons = ("spark.pyspark.python=./environment/bin/python", f"spark.pyspark.driver.python={sys.executable}")
         return shlex.join(["--archives", f"{path}#environment", "--conf", pythons[0], "--conf", pythons[1]])
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for file in sorted(file for file in package.rglob("*") if file.suffix in (".py", ".html")):
-            archive.write(file, file.relative_to(package.parent))
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in package_files():
+            archive.writestr(name, content)
     return shlex.join(["--py-files", str(path)])
+
+
+def package_files(folder: Traversable | None = None, path: str = "brood_spark") -> Iterator[tuple[str, bytes]]:
+    """The path and content of this package's code and templates, also where it runs from a zip."""
+    for entry in sorted((folder or resources.files("brood_spark")).iterdir(), key=lambda entry: entry.name):
+        if entry.is_dir():
+            yield from package_files(entry, f"{path}/{entry.name}")
+        elif entry.name.endswith((".py", ".html")):
+            yield f"{path}/{entry.name}", entry.read_bytes()

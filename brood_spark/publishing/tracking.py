@@ -14,6 +14,7 @@ from brood_spark.core.secrets import scrubbed
 from brood_spark.core.settings import Mlflow, Settings
 from brood_spark.errors import InputError
 from brood_spark.publishing.results import StoredReport
+from brood_spark.scoring.storage import model_from
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -50,6 +51,10 @@ def _log_run(settings: Mlflow, report: StoredReport, files: Mapping[str, bytes])
     try:
         _log_values(client, run, report)
         with tempfile.TemporaryDirectory() as folder:
+            if "model/model.json" in files:
+                from brood_spark.publishing.mlflow_model import save_pyfunc
+
+                save_pyfunc(model_from(lambda name: files[f"model/{name}"]), Path(folder, "model"))
             for name, data in files.items():
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, name).write_bytes(data)

@@ -1,0 +1,58 @@
+"""Describes a trained model to MLflow, as a pyfunc with a loader module and no pickles."""
+
+import importlib
+import tempfile
+import warnings
+from pathlib import Path
+
+import mlflow.pyfunc
+import pyarrow as pa
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType, Array
+
+from brood_spark.publishing.bundle import package_files
+from brood_spark.scoring.batches import Scorer, needed_by
+from brood_spark.scoring.model import Model
+
+LOADER = "brood_spark.api.pyfunc"
+# What loading and scoring import.
+LIBRARIES = ("joblib", "numpy", "pandas", "psutil", "pyarrow", "scipy", "xgboost")
+
+
+def save_pyfunc(model: Model, folder: Path) -> None:
+    """Writes all but the model's own files, which go into the same folder. It carries this package's code."""
+    versions = [f"{name}=={importlib.import_module(name).__version__}" for name in LIBRARIES]
+    with tempfile.TemporaryDirectory() as code, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*input example")  # an example would store real rows
+        for name, content in package_files():
+            Path(code, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(code, name).write_bytes(content)
+        mlflow.pyfunc.save_model(
+            str(folder),
+            loader_module=LOADER,
+            code_paths=[str(Path(code, "brood_spark"))],
+            signature=_signature(model),
+            pip_requirements=versions,
+        )
+
+
+def _signature(model: Model) -> ModelSignature:
+    """The model checks its inputs' types itself. MLflow would refuse int64 as a double, and a category as text."""
+    return ModelSignature(
+        inputs=Schema([ColSpec(AnyType(), name) for name in needed_by(model)]),
+        outputs=Schema(
+            [ColSpec(_type_of(field.type), field.name) for field in Scorer(model, {}, model.prefix).added_schema]
+        ),
+        params=ParamSchema([ParamSpec("accept_drift", DataType.boolean, False)]),
+    )
+
+
+def _type_of(kind: pa.DataType) -> DataType | Array:
+    if pa.types.is_list(kind):
+        return Array(_type_of(kind.value_type))
+    if pa.types.is_boolean(kind):
+        return DataType.boolean
+    if pa.types.is_integer(kind):
+        return DataType.long
+    return DataType.double if pa.types.is_floating(kind) or pa.types.is_decimal(kind) else DataType.string
