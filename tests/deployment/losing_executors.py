@@ -23,9 +23,10 @@ def killing(stage, cell):
 
 
 if __name__ == "__main__":
-    take, meet = waves.Waves.next, brood._meet_all_cells
+    take = waves.Waves.next
+    meet = brood._meet_all_cells
     waves.Waves.next = lambda self, size, rules, narrow: take(
-        self, size, rules, lambda cell, own: narrow(killing("generation", cell), own)
+        self, size, rules, lambda cell, *rest: narrow(killing("generation", cell), *rest)
     )
     brood._meet_all_cells = lambda cells, *rest: meet(cells.map(lambda cell: killing("reconciliation", cell)), *rest)
     main(["resample", *sys.argv[1:]])

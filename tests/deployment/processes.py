@@ -16,7 +16,10 @@ from tests.data import ROOT, in_order
 
 SPARK = Path(pyspark.__file__).parent
 ENVIRONMENT = {
-    **{key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"},
+    **os.environ,
+    "OMP_NUM_THREADS": None,
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_ALLOW_FILE_STORE": "true",
     "PYTHONPATH": str(ROOT),  # this checkout, whichever one the environment was installed from
     "SPARK_HOME": str(SPARK),
     "SPARK_LOCAL_IP": "127.0.0.1",
@@ -37,21 +40,26 @@ def wait_for(condition, seconds=120):
         time.sleep(0.05)
 
 
-def run(*command, status=0, cwd=None, **environment):
+def _environment(changes):
     """A variable given as None is unset."""
-    environment = {key: value for key, value in (ENVIRONMENT | environment).items() if value is not None}
+    return {key: value for key, value in (ENVIRONMENT | changes).items() if value is not None}
+
+
+def run(*command, status=0, cwd=None, **environment):
     done = subprocess.run(
-        command, env=environment, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command, env=_environment(environment), cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
     assert done.returncode == status, done.stdout[-6000:]
     return done.stdout
 
 
 @contextlib.contextmanager
-def running(log, *command, until=""):
+def running(log, *command, until="", **environment):
     """Kills the process and all its children at the end."""
     with log.open("w") as stream:
-        process = psutil.Popen(list(map(str, command)), env=ENVIRONMENT, cwd=log.parent, stdout=stream, stderr=stream)
+        process = psutil.Popen(
+            list(map(str, command)), env=_environment(environment), cwd=log.parent, stdout=stream, stderr=stream
+        )
     try:
         wait_for(lambda: until in log.read_text())
         yield process

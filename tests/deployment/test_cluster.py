@@ -27,16 +27,17 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def submit(folder):
     # With -S, Python reads no .pth file, so it finds the libraries and not this checkout.
+    # As on YARN, it has no home to write in.
     (python := folder / "python").write_text(
-        f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{sysconfig.get_path("purelib")}" exec {sys.executable} -S "$@"\n'
+        f'#!/bin/sh\nexport HOME=/dev/null PYTHONPATH="$PYTHONPATH:{sysconfig.get_path("purelib")}"\n'
+        f'exec {sys.executable} -S "$@"\n'
     )
     python.chmod(0o755)
     (properties := folder / "daemons.conf").write_text("spark.master.rest.enabled false\n")
-    port, launcher = free_port(), SPARK / "bin" / "spark-class"
-    master, shared = (
-        f"spark://127.0.0.1:{port}",
-        ["--host", "127.0.0.1", "--webui-port", "0", "--properties-file", properties],
-    )
+    port = free_port()
+    launcher = SPARK / "bin" / "spark-class"
+    master = f"spark://127.0.0.1:{port}"
+    shared = ["--host", "127.0.0.1", "--webui-port", "0", "--properties-file", properties]
 
     def submit(script, output, *more, zipped=True, status=0):
         options = ["--master", master, "--conf", "spark.ui.enabled=false", "--conf", f"spark.pyspark.python={python}"]
@@ -72,17 +73,22 @@ def submit(folder):
                 folder / name,
                 master,
             ]
-            stack.enter_context(running(folder / f"{name}.log", launcher, *worker, until="Successfully registered"))
+            stack.enter_context(
+                running(folder / f"{name}.log", launcher, *worker, until="Successfully registered", PYTHONPATH=None)
+            )
         yield submit
 
 
-def test_standalone_gives_local_modes_samples_and_trains_on_both_workers(submit, folder):
+def test_standalone_gives_the_samples_of_one_process_and_trains_on_both_workers(submit, folder):
     submit(ROOT / "jobs" / "resample.py", "resampled")
     assert len(samples_in(folder / "local")) > 100
     pd.testing.assert_frame_equal(samples_in(folder / "resampled"), samples_in(folder / "local"))
     submit(ROOT / "jobs" / "train.py", "trained", "--set", "engine.workers=2", "--set", "xgboost.n_estimators=10")
     report = json.loads((folder / "trained" / "report.json").read_text())
-    assert [own["real"] > 0 and own["brood"] > 0 for own in report["workers"]] == [True, True]  # each has one slot
+    assert [worker["real"] > 0 and worker["brood"] > 0 for worker in report["workers"]] == [
+        True,
+        True,
+    ]  # each has one slot
     assert report["metrics"]["test"]["roc_auc"] > 0.8
 
 

@@ -1,4 +1,4 @@
-"""Crashes, Spark Connect, packaging, Airflow and MLflow."""
+"""Crashes, Spark Connect and packaging."""
 
 import json
 import shlex
@@ -12,7 +12,7 @@ from tests.data import ROOT, blobs, files_in, frame_of
 from tests.deployment.processes import SPARK, free_port, run, running, samples_in, wait_for
 
 pytestmark = pytest.mark.slow
-UNSET = {"SPARK_HOME": None, "PYSPARK_PYTHON": None}
+UNSET = {"SPARK_HOME": None, "PYSPARK_PYTHON": None, "PYTHONPATH": None}
 
 
 @pytest.fixture
@@ -28,7 +28,13 @@ def arguments(**options):
 def test_killing_the_driver_during_the_write_leaves_the_previous_output(cli, job, tmp_path):
     cli("resample", **job, output=tmp_path / "out")
     before = files_in(tmp_path / "out")
-    command = ["brood-spark", "resample", *arguments(**job, output=tmp_path / "out", seed=1), "--overwrite"]
+    command = [
+        "brood-spark",
+        "resample",
+        *arguments(**job, output=tmp_path / "out", seed=1),
+        "--overwrite",
+        "--master=local[2]",
+    ]
     with running(tmp_path / "log", *command):
         wait_for(lambda: any(tmp_path.glob(".out.brood-spark/*/result/data/_temporary")))
     assert files_in(tmp_path / "out") == before
@@ -71,11 +77,12 @@ def test_spark_connect(cli, job, tmp_path):
 def installed(folder, source):
     """The bin folder of a new environment that holds the last commit."""
     run(sys.executable, "-m", "venv", folder / "env")
-    pip, target = folder / "env" / "bin" / "pip", f"git+{ROOT.as_uri()}"
+    pip = folder / "env" / "bin" / "pip"
+    target = f"git+{ROOT.as_uri()}@{run('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}"
     if source == "wheel":
         run(pip, "wheel", "--no-deps", "--wheel-dir", folder, target)
         target = next(folder.glob("*.whl"))
-    run(pip, "install", "--no-compile", target)
+    run(pip, "install", "--no-compile", target, **UNSET)
     return pip.parent
 
 
@@ -89,25 +96,13 @@ def test_a_clean_installation_runs_the_demo(tmp_path, source):
 def test_a_packed_environment_runs_with_the_options_that_bundle_prints(job, tmp_path):
     tools = installed(tmp_path, "git")
     run(tools / "pip", "install", "venv-pack")
-    options = shlex.split(run(tools / "brood-spark", "bundle", tmp_path / "env.tar.gz").rpartition("with: ")[2])
+    options = shlex.split(
+        run(tools / "brood-spark", "bundle", tmp_path / "env.tar.gz", **UNSET).rpartition("with: ")[2]
+    )
     options += ["--master", "local-cluster[1,1,1024]", "--conf", "spark.ui.enabled=false"]
     (home := tmp_path / "elsewhere").mkdir()
     command = [ROOT / "jobs" / "resample.py", *arguments(**job, output=tmp_path / "out")]
     spark = next(tools.parent.glob("lib/*/site-packages/pyspark"))
-    own = UNSET | {"SPARK_HOME": str(spark), "SPARK_SCALA_VERSION": "2.13"}
-    run(spark / "bin" / "spark-submit", *options, *command, cwd=home, **own)
+    environment = UNSET | {"SPARK_HOME": str(spark), "SPARK_SCALA_VERSION": "2.13"}
+    run(spark / "bin" / "spark-submit", *options, *command, cwd=home, **environment)
     assert len(samples_in(tmp_path / "out")) > 100
-
-
-def test_mlflow_gets_the_settings_metrics_and_files(cli, job, tmp_path, monkeypatch):
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
-    import mlflow
-
-    uri = (tmp_path / "mlruns").as_uri()
-    report = cli("train", f"mlflow.tracking_uri={uri}", **job, output=tmp_path / "out").report
-    client = mlflow.MlflowClient(uri)
-    (logged,) = client.search_runs([client.get_experiment_by_name("brood-spark").experiment_id])
-    assert logged.data.metrics["baseline.test.ap"] == report["baseline"]["test"]["ap"]
-    assert logged.data.params["brood.width"] == "rot"
-    assert {own.path for own in client.list_artifacts(logged.info.run_id)} == {"model", "report.html", "report.json"}
