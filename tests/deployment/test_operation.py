@@ -36,7 +36,7 @@ def test_killing_the_driver_during_the_write_leaves_the_previous_output(cli, job
         "--master=local[2]",
     ]
     with running(tmp_path / "log", *command):
-        wait_for(lambda: any(tmp_path.glob(".out.brood-spark/*/result/data/_temporary")))
+        wait_for(lambda: any(tmp_path.glob(".out.brood-spark/*/result/data")))
     assert files_in(tmp_path / "out") == before
     assert cli("resample", **job, output=tmp_path / "out", seed=1, overwrite=True).report["settings"]["seed"] == 1
     assert not (tmp_path / ".out.brood-spark").exists()
