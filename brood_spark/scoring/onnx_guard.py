@@ -55,7 +55,7 @@ def _alarmed(gaps: Gaps, columns: Columns) -> Value:
     if columns.x is not None:
         raised.append((columns.x.then("IsNaN") & gaps.null_alarms[:p]).doubles())
     for level, alarms in ((NULL_LEVEL, gaps.null_alarms[p:]), (UNSEEN_LEVEL, gaps.unseen_alarms)):
-        raised += [columns.levels[column].equals(code(level)).doubles() for column in np.flatnonzero(alarms)]
+        raised += [columns.levels[column].equals(code(level)).doubles() for column in np.flatnonzero(alarms).tolist()]
     return columns.graph.beside(raised).across("Max")
 
 
