@@ -36,24 +36,25 @@ def fit_guard(
 ) -> Guard:
     """Takes one pass over the rows, and a second over the validation rows of a table that is both wide and long.
 
-    Label 1 is positive. `level_counts` has each categorical's number of levels, and `rate` is the share of ordinary
-    rows to call novel. `validation_margins` gives the classifier's log-odds; it runs in this process, on a sample of
-    the validation negatives. `importance` (p + c,) is how much the classifier leans on each feature.
+    Label 1 is positive. `level_counts` has each categorical's number of levels in the training rows, and any other
+    level is coded as unseen. `rate` is the share of ordinary rows to call novel. `validation_margins` gives the
+    classifier's log-odds; it runs in this process, on a sample of the validation negatives. `importance` (p + c,) is
+    how much the classifier leans on each feature.
     """
-    learned, held = draw(training, validation, level_counts, seed)
+    learned, held = draw(training, validation, seed)
     odd_values, odd_nulls = drifting(learned.negatives, held.negatives, rate)
     watched = ~(odd_values | odd_nulls)
     attention = _attention(importance, watched)
 
     reference = _reference(learned.negatives, held.negatives)
-    views = _views(learned.negatives.rows, reference.rows, learned, attention, seed)
+    views = _views(learned.negatives.rows, reference.rows, attention, seed)
     if reference.whole or len(reference) >= ENOUGH_HELD_OUT or reference is not held.negatives:
         negatives = _strangeness(views, _viewed(views, reference))
     else:
         negatives = _strangeness(views, _viewed_in_place(views, validation, seed))
 
     known = _reference(learned.positives, held.positives)
-    positive_views = _views(learned.positives.rows, known.rows, learned, attention, seed)
+    positive_views = _views(learned.positives.rows, known.rows, attention, seed)
     positives = _strangeness(positive_views, _viewed(positive_views, known))
 
     cut = -math.log10(rate)
@@ -77,7 +78,7 @@ def _reference(learned: Sample, held: Sample) -> Sample:
     return held if held.population >= FEWEST_HELD_OUT else learned + held
 
 
-def _views(rows: Rows, held_out: Rows, learned: Split, attention: np.ndarray, seed: int) -> Views:
+def _views(rows: Rows, held_out: Rows, attention: np.ndarray, seed: int) -> Views:
     p = rows.x.shape[1]
     squash = fit_squash(rows)
     squashed = squash(rows.x)
@@ -85,7 +86,7 @@ def _views(rows: Rows, held_out: Rows, learned: Split, attention: np.ndarray, se
     return Views(
         squash,
         fit_tails(squashed, rows.copies, attention[:p]),
-        fit_rarities(rows, learned.unseen_in(held_out), held_out.copies.sum(), attention[p:]),
+        fit_rarities(rows, held_out, attention[p:]),
         axes,
         fit_mixtures(axes(squashed, rows.levels), rows.copies, seed),
     )
@@ -124,7 +125,7 @@ def _gaps(learned: Split, held: Split, level_counts: Sequence[int], odd_nulls: n
         codes, _ = common_levels(rows.levels[:, column], counts)
         commonest[column] = codes[0] if len(codes) else UNSEEN_LEVEL
     never_null = learned.nulls == 0
-    never_unseen = learned.unseen_in(held.negatives.rows) == 0
+    never_unseen = ~(held.negatives.rows.levels == UNSEEN_LEVEL).any(axis=0)
     # Rarer than any validation row, and novel.
     surprise = max(cut, math.log10(held.negatives.expected + 1)) + math.log10(2)
     return Gaps(never_null, medians, commonest, never_null & ~odd_nulls, never_unseen, surprise)

@@ -115,8 +115,9 @@ def common_levels(codes: np.ndarray, copies: np.ndarray) -> tuple[np.ndarray, np
     return distinct[order], counts[order]
 
 
-def fit_rarities(training: Rows, unseen: np.ndarray, held_out: int, attention: np.ndarray) -> Rarities:
-    """From the share of rows whose level is no commoner. Of `held_out` rows, `unseen` (c,) have a new level."""
+def fit_rarities(training: Rows, held_out: Rows, attention: np.ndarray) -> Rarities:
+    """From the share of rows whose level is no commoner; for an unseen level, its share of the held-out rows."""
+    unseen = _surprise(held_out.copies @ (held_out.levels == UNSEEN_LEVEL), held_out.copies.sum())
     keys = [np.empty(0, np.int64)]
     listed = [np.empty(0)]
     others = np.zeros(len(attention))
@@ -125,12 +126,11 @@ def fit_rarities(training: Rows, unseen: np.ndarray, held_out: int, attention: n
         codes, counts = common_levels(training.levels[:, column], training.copies)
         unlisted = total - counts.sum()
         no_commoner = unlisted + (counts[:, None] >= counts) @ counts
-        unseen_surprise = _surprise(unseen[column], held_out)
-        surprises = np.append(_surprise(no_commoner, total), unseen_surprise)
+        surprises = np.append(_surprise(no_commoner, total), unseen[column])
         keys.append(level_keys(column, np.append(codes, UNSEEN_LEVEL)))
         if weight:
             listed.append(surprises + np.log10(weight))
-            others[column] = min(_surprise(unlisted, total), unseen_surprise) + np.log10(weight)
+            others[column] = _surprise(unlisted, total) + np.log10(weight)
         else:
             listed.append(np.zeros(len(surprises)))
     order = np.argsort(np.concatenate(keys))

@@ -1,14 +1,13 @@
 """The bounded samples that the guard is fitted to. They are drawn by hash, so partitions and order play no part."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix
-from brood_spark.core.rows import BLOCK_VALUES, UNSEEN_LEVEL, Rows, run_starts
+from brood_spark.core.rows import BLOCK_VALUES, Rows, run_starts
 from brood_spark.scoring.guard import nulls
 
 FEWEST = 5  # nothing that is stored summarises fewer rows
@@ -81,42 +80,21 @@ class Split:
     negatives: Sample
     positives: Sample
     nulls: np.ndarray  # (p + c,): exact counts, over all rows
-    seen: tuple[np.ndarray, ...]  # for each categorical, packed bits by code: whether any row has that level
 
     @staticmethod
-    def of(rows: Rows, level_counts: Sequence[int], seed: int) -> "Split":
+    def of(rows: Rows, seed: int) -> "Split":
         size = min(NEGATIVES, BLOCK_VALUES // max(rows.x.shape[1] + rows.levels.shape[1], 1))
         counted = rows.weights > 0
         negatives = Sample.of(rows[counted & (rows.label == 0)], size, seed)
         positives = Sample.of(rows[counted & (rows.label == 1)], min(POSITIVES, size // 2), seed)
-        seen = tuple(
-            np.packbits(np.bincount(codes[codes > 0], minlength=count + 1) > 0)
-            for codes, count in zip(rows.levels[counted].T, level_counts, strict=True)
-        )
-        return Split(negatives, positives, np.count_nonzero(nulls(rows.x, rows.levels)[counted], axis=0), seen)
+        return Split(negatives, positives, np.count_nonzero(nulls(rows.x, rows.levels)[counted], axis=0))
 
     def __add__(self, other: "Split") -> "Split":
-        return Split(
-            self.negatives + other.negatives,
-            self.positives + other.positives,
-            self.nulls + other.nulls,
-            tuple(map(np.bitwise_or, self.seen, other.seen)),
-        )
-
-    def unseen_in(self, rows: Rows) -> np.ndarray:
-        """(c,): how many of the rows have a level that this split lacks, whether or not it has a code."""
-        counts = np.zeros(len(self.seen))
-        for column, codes in enumerate(rows.levels.T):
-            lacking = (codes > 0) & (np.unpackbits(self.seen[column])[codes] == 0)
-            counts[column] = rows.copies @ (lacking | (codes == UNSEEN_LEVEL))
-        return counts
+        return Split(self.negatives + other.negatives, self.positives + other.positives, self.nulls + other.nulls)
 
 
-def draw(
-    training: Blocks[Rows], validation: Blocks[Rows], level_counts: Sequence[int], seed: int
-) -> tuple[Split, Split]:
+def draw(training: Blocks[Rows], validation: Blocks[Rows], seed: int) -> tuple[Split, Split]:
     """Both in one pass. There is at least one block of training rows."""
-    split = functools.partial(Split.of, level_counts=level_counts, seed=seed)
-    learned = training.map(lambda rows: (split(rows), split(rows[:0])))
-    held = validation.map(lambda rows: (split(rows[:0]), split(rows)))
+    learned = training.map(lambda rows: (Split.of(rows, seed), Split.of(rows[:0], seed)))
+    held = validation.map(lambda rows: (Split.of(rows[:0], seed), Split.of(rows, seed)))
     return learned.union(held).reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]))

@@ -8,6 +8,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from brood_spark import __version__
+from brood_spark.core.rows import UNSEEN_LEVEL
+from brood_spark.scoring.guard_views import FARTHEST
 
 OPSETS = {"": 21, "ai.onnx.ml": 5}
 IR_VERSION = 10
@@ -54,10 +56,20 @@ class Value:
         return self.then("Where", if_true, if_false)
 
     def clip(self, low: "Operand", high: "Operand") -> "Value":
-        return self.then("Max", low).then("Min", high)
+        """A NaN stays one, whatever a runtime's `Min` and `Max` make of it."""
+        raised = self.then("Less", low).choose(low, self)
+        return raised.above(high).choose(high, raised)
+
+    def or_else(self, if_null: "Operand") -> "Value":
+        return self.then("IsNaN").choose(if_null, self)
 
     def doubles(self) -> "Value":
         return self.then("Cast", to=TensorProto.DOUBLE)
+
+    def asinh(self) -> "Value":
+        """Runtimes have it for single precision alone. A NaN stays one."""
+        sizes = self.then("Abs").clip(0, FARTHEST)
+        return self.then("Sign") * (sizes + (sizes * sizes + 1).then("Sqrt")).then("Log")
 
     def columns(self, which: Sequence[int] | np.ndarray) -> "Value":
         return self.then("Gather", np.asarray(which, np.int64), axis=1)
@@ -72,6 +84,32 @@ class Value:
 
 
 Operand = Value | np.ndarray | float
+
+
+def beside(columns: Sequence[Value]) -> Value:
+    return columns[0].then("Concat", *columns[1:], axis=1)
+
+
+def code(level: int) -> np.ndarray:
+    return np.array(level, np.int64)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The features of a batch."""
+
+    zeros: Value  # (n, 1)
+    x: Value | None  # (n, p), with NaN for null; None without numeric features
+    levels: Sequence[Value]  # (n, 1) each: the codes
+    level_counts: Sequence[int]
+
+    def every_code(self, column: int) -> np.ndarray:
+        """In the order of a table for `look_up`."""
+        return np.append(np.arange(self.level_counts[column] + 1), UNSEEN_LEVEL)
+
+    def number(self, column: int) -> Value:
+        assert self.x is not None
+        return self.x.columns([column])
 
 
 class Graph:
@@ -103,9 +141,6 @@ class Graph:
             node.attribute.append(helper.make_attribute(key, stored))
         self._nodes.append(node)
         return Value(self, name)
-
-    def beside(self, columns: Sequence[Value]) -> Value:
-        return self.node("Concat", *columns, axis=1)
 
     def serialised(self, outputs: Mapping[str, Value], description: str) -> bytes:
         """The outputs are columns of doubles, and come out flat."""

@@ -1,30 +1,14 @@
 """The guard in ONNX. Each function here mirrors the `__call__` or the method of the same name in `guard*.py`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from brood_spark.core.rows import NULL_LEVEL, UNSEEN_LEVEL
 from brood_spark.scoring.guard import UNLIKE_POSITIVES, Gaps, Guard, Strangeness
 from brood_spark.scoring.guard_scale import BEND, LN10, Scale
-from brood_spark.scoring.guard_views import FARTHEST, Axes, Mixtures, Squash, Tails, pairs
-from brood_spark.scoring.onnx_graph import Graph, Value
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The features of a batch, as values in a graph."""
-
-    graph: Graph
-    zeros: Value  # (n, 1)
-    x: Value | None  # (n, p), with NaN for null; None without numeric features
-    levels: Sequence[Value]  # (n, 1) each, int64
-    level_counts: Sequence[int]
-
-
-def code(level: int) -> np.ndarray:
-    return np.array(level, np.int64)
+from brood_spark.scoring.guard_views import Axes, Mixtures, Squash, Tails, pairs
+from brood_spark.scoring.onnx_graph import Columns, Value, beside, code
 
 
 def novelty(guard: Guard, columns: Columns) -> Value:
@@ -45,7 +29,7 @@ def filled(guard: Guard, columns: Columns) -> Columns:
         codes.equals(code(NULL_LEVEL)).choose(code(commonest), codes) if never_null else codes
         for codes, never_null, commonest in zip(columns.levels, gaps.never_null[p:], gaps.commonest, strict=True)
     ]
-    return Columns(columns.graph, columns.zeros, x, levels, columns.level_counts)
+    return replace(columns, x=x, levels=levels)
 
 
 def _alarmed(gaps: Gaps, columns: Columns) -> Value:
@@ -56,7 +40,7 @@ def _alarmed(gaps: Gaps, columns: Columns) -> Value:
         raised.append((columns.x.then("IsNaN") & gaps.null_alarms[:p]).doubles())
     for level, alarms in ((NULL_LEVEL, gaps.null_alarms[p:]), (UNSEEN_LEVEL, gaps.unseen_alarms)):
         raised += [columns.levels[column].equals(code(level)).doubles() for column in np.flatnonzero(alarms).tolist()]
-    return columns.graph.beside(raised).across("Max")
+    return beside(raised).across("Max")
 
 
 def _strangeness(strangeness: Strangeness, columns: Columns) -> Value:
@@ -66,9 +50,9 @@ def _strangeness(strangeness: Strangeness, columns: Columns) -> Value:
     if columns.x is not None:
         squashed = _squash(views.squash, columns.x)
         rarities.append(_tails(views.tails, squashed, columns.x.then("IsNaN")))
-    for column, (codes, count) in enumerate(zip(columns.levels, columns.level_counts, strict=True)):
-        rarities.append(codes.look_up(views.rarities.of(column, np.append(np.arange(count + 1), UNSEEN_LEVEL))))
-    rarest = columns.graph.beside(rarities).across("Max")
+    for column, codes in enumerate(columns.levels):
+        rarities.append(codes.look_up(views.rarities.of(column, columns.every_code(column))))
+    rarest = beside(rarities).across("Max")
     points = _axes(views.axes, len(views.squash.centres), squashed, columns)
     alone = _scale(strangeness.alone, rarest)
     together = _scale(strangeness.together, _distances(views.mixtures, points))
@@ -76,10 +60,8 @@ def _strangeness(strangeness: Strangeness, columns: Columns) -> Value:
 
 
 def _squash(squash: Squash, x: Value) -> Value:
-    """0 for a null. Runtimes lack asinh for doubles."""
-    offsets = x.then("IsNaN").choose(0, (x - squash.centres) / squash.widths)
-    sizes = offsets.then("Abs").then("Min", FARTHEST)
-    return offsets.then("Sign") * (sizes + (sizes * sizes + 1).then("Sqrt")).then("Log")
+    """0 for a null."""
+    return ((x - squash.centres) / squash.widths).asinh().or_else(0)
 
 
 def _tails(tails: Tails, squashed: Value, null: Value) -> Value:
@@ -92,18 +74,18 @@ def _axes(axes: Axes, p: int, squashed: Value | None, columns: Columns) -> Value
     """(n, d + 1): with the constant axis."""
     parts = [squashed.columns(axes.numbers)] if squashed is not None and len(axes.numbers) else []
     for feature, level in zip(axes.flag_features, axes.flag_codes, strict=True):
-        if columns.x is not None and feature < p:
-            parts.append(columns.x.columns([feature]).then("IsNaN").doubles())
+        if feature < p:
+            parts.append(columns.number(feature).then("IsNaN").doubles())
         else:
             parts.append(columns.levels[feature - p].equals(code(level)).doubles())
-    return columns.graph.beside([*parts, columns.zeros + 1]) * np.append(axes.gains, 1)
+    return beside([*parts, columns.zeros + 1]) * np.append(axes.gains, 1)
 
 
 def _distances(mixtures: Mixtures, points: Value) -> Value:
     first, second = pairs(mixtures.means.shape[2])
     products = points.columns(first) * points.columns(second)
     costs = [(products @ part.T).across("Min") for part in np.split(mixtures.coefficients, len(mixtures.means))]
-    return points.graph.beside(costs).then("Sqrt").across("Mean")
+    return beside(costs).then("Sqrt").across("Mean")
 
 
 def _scale(scale: Scale, scores: Value) -> Value:

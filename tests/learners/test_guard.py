@@ -59,7 +59,7 @@ def fitted(training, validation, parts=1):
     def blocks(rows):
         return Local(rows[part] for part in np.array_split(np.arange(len(rows)), parts))
 
-    level_counts = np.vstack([training.levels, validation.levels]).max(axis=0, initial=0)
+    level_counts = training.levels.max(axis=0, initial=0)
     return fit_guard(blocks(training), blocks(validation), level_counts, RATE, 0, margins)
 
 
@@ -113,12 +113,6 @@ def test_impossible_combinations_of_ordinary_values_are_novel(guard, ordinary):
     for rows, pair in ((lanky, [HEIGHT, WEIGHT]), (foreign, [COUNTRY, CURRENCY])):
         assert novel(guard, rows).mean() > 0.95
         assert np.isin(guard.strange_columns(rows.x, rows.levels)[:, 0], pair).mean() > 0.95
-
-
-def test_new_customers_are_ordinary_though_the_dictionary_covers_the_validation_rows(ordinary):
-    validation = payments(3000, 1)
-    guard = fitted(payments(2000, 0), validation.but(levels=np.abs(validation.levels)))
-    assert novel(guard, changed(ordinary, CUSTOMER, -1)).mean() < 2 * RATE
 
 
 def test_far_rows_do_not_tie(guard, ordinary):
