@@ -9,10 +9,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 from brood_spark import __version__
 from brood_spark.core.rows import UNSEEN_LEVEL
-from brood_spark.scoring.guard_views import FARTHEST
 
 OPSETS = {"": 21, "ai.onnx.ml": 5}
 IR_VERSION = 10
+LOGARITHMIC = 2.0**64  # beyond this, asinh rises exactly as a logarithm does
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,10 @@ class Value:
 
     def asinh(self) -> "Value":
         """Runtimes have it for single precision alone. A NaN stays one."""
-        sizes = self.then("Abs").clip(0, FARTHEST)
-        return self.then("Sign") * (sizes + (sizes * sizes + 1).then("Sqrt")).then("Log")
+        sizes = self.then("Abs").clip(0, np.finfo(float).max)
+        shrunk = sizes.clip(0, LOGARITHMIC)  # so that the square is finite
+        rest = (sizes / LOGARITHMIC).then("Max", 1).then("Log")
+        return self.then("Sign") * ((shrunk + (shrunk * shrunk + 1).then("Sqrt")).then("Log") + rest)
 
     def columns(self, which: Sequence[int] | np.ndarray) -> "Value":
         return self.then("Gather", np.asarray(which, np.int64), axis=1)

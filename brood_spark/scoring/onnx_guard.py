@@ -7,7 +7,7 @@ import numpy as np
 from brood_spark.core.rows import NULL_LEVEL, UNSEEN_LEVEL
 from brood_spark.scoring.guard import UNLIKE_POSITIVES, Gaps, Guard, Strangeness
 from brood_spark.scoring.guard_scale import BEND, LN10, Scale
-from brood_spark.scoring.guard_views import Axes, Mixtures, Squash, Tails, pairs
+from brood_spark.scoring.guard_views import FARTHEST, Axes, Mixtures, Squash, Tails, pairs
 from brood_spark.scoring.onnx_graph import Columns, Value, beside, code
 
 
@@ -61,7 +61,7 @@ def _strangeness(strangeness: Strangeness, columns: Columns) -> Value:
 
 def _squash(squash: Squash, x: Value) -> Value:
     """0 for a null."""
-    return ((x - squash.centres) / squash.widths).asinh().or_else(0)
+    return ((x - squash.centres) / squash.widths).clip(-FARTHEST, FARTHEST).asinh().or_else(0)
 
 
 def _tails(tails: Tails, squashed: Value, null: Value) -> Value:

@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from brood_spark.core.rows import UNSEEN_LEVEL
 from brood_spark.errors import InputError
-from brood_spark.features.encoding import LARGEST, Encoder, Lookup
+from brood_spark.features.encoding import DEVIATION_STEP, LARGEST, Encoder, Lookup
 from brood_spark.scoring import onnx_guard
 from brood_spark.scoring.members import LINEAR_REACH, Ensemble, Learner, Linear, Trees
 from brood_spark.scoring.model import Model
@@ -130,4 +130,5 @@ def _looked_up(lookup: Lookup, columns: Columns) -> Value:
         (columns.number(number) / unit).asinh()
         for number, unit in zip(lookup.logs.numbers, lookup.logs.units, strict=True)
     )
-    return (first - others[0] if others else first) - found
+    deviations = (first - others[0] if others else first) - found
+    return (deviations / DEVIATION_STEP).then("Round") * DEVIATION_STEP

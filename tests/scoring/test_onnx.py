@@ -48,7 +48,8 @@ def spoilt(trained, table):
     chance = 0.15 / len(schema.names)
     for name in schema.names:
         numeric = name in schema.numeric
-        table[name] = table[name].astype(float) if numeric else table[name].map(str, na_action="ignore").astype(object)
+        text = table[name].map(str, na_action="ignore").astype(object)
+        table[name] = pd.to_numeric(table[name], errors="coerce").astype(float) if numeric else text
         for value in (np.nan, 1e300, -1e4, np.inf) if numeric else (None, "never seen", "N/A"):
             table.loc[random.random(len(table)) < chance, name] = value
     return table
