@@ -11,6 +11,7 @@ from brood_spark.tables.schema import Features
 
 FOLDS = 5
 LARGEST = float(np.finfo(np.float32).max) / 4  # in a matrix; XGBoost pads its outermost cuts
+DEVIATION_STEP = 2.0**-16  # or trees split on the rounding of a logarithm, which differs between runtimes
 
 Kind = Literal["woe", "code", "count", "deviation", "gap"]
 
@@ -57,7 +58,9 @@ class Lookup:
         found = self.values[codes]
         if self.out_of_fold is not None and folds is not None:
             found = np.where(folds >= 0, self.out_of_fold[folds, codes], found)
-        return self.logs(features.x) - found if self.logs else found
+        if self.logs is None:
+            return found
+        return np.rint((self.logs(features.x) - found) / DEVIATION_STEP) * DEVIATION_STEP
 
 
 @dataclass(frozen=True)
