@@ -1,5 +1,7 @@
 """What the guard catches, and what it costs, through `train` on pandas."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import xgboost
@@ -62,7 +64,7 @@ def unseen_kinds(data: Data) -> None:
 
 
 def novel_share(data: Data) -> None:
-    """On the last fifth of each table. The share does not depend on the classifier much, so that is a plain one."""
+    """On the last fifth of each table. The classifier only steers the guard's attention, so it is a plain one."""
     header("Table", "Order", "Test negatives", "Novel", "Times the rate")
     for name, order in (
         ("cards", "time"),
@@ -80,7 +82,7 @@ def novel_share(data: Data) -> None:
         fifths = np.arange(len(table)) * 5 // len(table)
         table["split"] = np.array(["train", "train", "train", "valid", "test"])[fifths]
         model = brood_spark.train(table, "label", "none", split_column="split", guard={"rate": RATE})
-        novel = model.predict(table[(table.split == "test") & (table.label == 0)])["_novel"]
+        novel = model.predict(table[(table.split == "test") & (table.label == 0)], accept_drift=True)["_novel"]
         row(name, order, f"{len(novel):,}", f"{novel.mean():.2%}", f"{novel.mean() / RATE:.2f}")
 
 
@@ -90,10 +92,9 @@ def floor_cost(data: Data) -> None:
     for path in published(data)[1]["imbalanced"]:
         table = pd.read_parquet(path).drop(columns=["split_1", "split_2", "split_3"])
         test = table[table.split_0 == "test"]
-        precisions = []
-        for prudence in ("off", "floor"):
-            model = brood_spark.train(table, "label", positive=1, split_column="split_0", guard={"prudence": prudence})
-            precisions.append(average_precision_score(test.label, model.predict(test)["probability"]))
+        floored = brood_spark.train(table, "label", positive=1, split_column="split_0")
+        bare = replace(floored, model=replace(floored.model, prudence=replace(floored.model.prudence, mode="off")))
+        precisions = [average_precision_score(test.label, model.predict(test).probability) for model in (bare, floored)]
         scores.append([*precisions, precisions[0] - precisions[1]])
         row(path.stem, *(f"{score:.4f}" for score in scores[-1]))
     row("**Mean**", *(f"{score:.4f}" for score in np.mean(scores, axis=0)))

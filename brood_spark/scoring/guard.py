@@ -16,6 +16,7 @@ from brood_spark.scoring.guard_views import Views
 NAMED_COLUMNS = 3
 NAMED_STRENGTH = 0.5  # of the strongest column's, for another to be named
 UNLIKE_POSITIVES = 2.0  # stranger than 99 in 100 of them
+AGREEMENT = 2.0  # past this surprise on both counts, novelty and suspicion add up
 DECIMALS = 7  # the last digits of a matrix product depend on how many rows go in together
 
 
@@ -75,7 +76,9 @@ class Queue:
     handicap: float  # taken off the suspicion; 0 gives each side half of the false alerts
 
     def __call__(self, novelty: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        return np.maximum(novelty, self.suspicion(margins) - self.handicap)
+        suspicion = self.suspicion(margins)
+        agreement = np.maximum(np.minimum(novelty, suspicion) - AGREEMENT, 0)
+        return np.maximum(novelty, suspicion - self.handicap) + agreement
 
 
 @dataclass(frozen=True)

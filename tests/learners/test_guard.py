@@ -123,6 +123,11 @@ def test_far_rows_do_not_tie(guard, ordinary):
     assert (np.diff(guard.priority(np.zeros(40), np.linspace(3, 30, 40))) > 0).all()
 
 
+def test_a_row_that_is_both_novel_and_suspected_comes_first(guard):
+    neither, novel_only, suspected_only, both = guard.priority(np.array([0.5, 4, 0.5, 4]), np.array([1, 1, 9, 9]))
+    assert neither < 1 < guard.cut < min(novel_only, suspected_only) <= max(novel_only, suspected_only) < both
+
+
 def test_only_new_nulls_are_filled(guard):
     x, levels = guard.filled(np.full((1, 5), np.nan), np.array([[0, -1, 7]], np.int32))
     np.testing.assert_allclose(x[0], np.median(payments(6000, 0).x, axis=0))
