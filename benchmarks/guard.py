@@ -64,7 +64,7 @@ def unseen_kinds(data: Data) -> None:
 
 
 def novel_share(data: Data) -> None:
-    """On the last fifth of each table. The classifier only steers the guard's attention, so it is a plain one."""
+    """On the last fifth of each class. The classifier only steers the guard's attention, so it is a plain one."""
     header("Table", "Order", "Test negatives", "Novel", "Times the rate")
     for name, order in (
         ("cards", "time"),
@@ -79,7 +79,8 @@ def novel_share(data: Data) -> None:
             table = table.sort_values("tx_datetime", kind="stable")
         elif order == "random":
             table = table.sample(frac=1, random_state=0)
-        fifths = np.arange(len(table)) * 5 // len(table)
+        classes = table.groupby("label").label
+        fifths = classes.cumcount() * 5 // classes.transform("size")
         table["split"] = np.array(["train", "train", "train", "valid", "test"])[fifths]
         model = brood_spark.train(table, "label", "none", split_column="split", guard={"rate": RATE})
         novel = model.predict(table[(table.split == "test") & (table.label == 0)], accept_drift=True)["_novel"]

@@ -9,12 +9,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix, unit
 from brood_spark.core.rows import Rows
-from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
 from brood_spark.learners.guard import fit_guard
 from brood_spark.scoring.guard import NAMED_COLUMNS
+from brood_spark.sklearn.base import RandomState
 from brood_spark.sklearn.inputs import Inputs, checked, seed_of
 
 
@@ -71,7 +72,7 @@ class Guard(BaseEstimator):
         validation_fraction: float = 0.25,
         shuffle: bool = True,
         pos_label: object = 1,
-        random_state: int | np.random.RandomState | None = 0,
+        random_state: RandomState = 0,
     ) -> None:
         self.rate = rate
         self.validation_fraction = validation_fraction
@@ -137,7 +138,7 @@ class Guard(BaseEstimator):
         """-1 for a novel row, and 1 for an ordinary one."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    def _rows(self, X: ArrayLike) -> Local[Rows]:
+    def _rows(self, X: ArrayLike) -> Blocks[Rows]:
         check_is_fitted(self)
         table = checked(self, X, reset=False)
         return self.inputs_.rows(table, np.zeros(len(table)))
