@@ -1,12 +1,22 @@
 """The pyspark.ml stages."""
 
+import doctest
+
 import numpy as np
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
-from pyspark.ml.classification import FMClassifier, LinearSVC, LogisticRegression, MultilayerPerceptronClassifier
+from pyspark.ml.classification import (
+    FMClassifier,
+    GBTClassifier,
+    LinearSVC,
+    LogisticRegression,
+    MultilayerPerceptronClassifier,
+)
 from pyspark.ml.evaluation import BinaryClassificationEvaluator
-from pyspark.ml.feature import StringIndexer, VectorAssembler
+from pyspark.ml.feature import OneHotEncoder, StringIndexer, VectorAssembler
+from pyspark.ml.functions import array_to_vector
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
+from pyspark.sql import functions as f
 from scipy import optimize, special
 
 from brood_spark import ml, sklearn
@@ -92,3 +102,57 @@ def test_a_classifier_that_cannot_take_soft_targets_is_refused(table, classifier
 def test_a_stored_stage_still_loads(spark):
     stage = ml.BROOD.load(str(ROOT / "tests" / "stored" / "stage-v1"))
     assert (stage.getWidth(), stage.getCOod1(), stage.method()) == ("knn", 5, "rose+brood")
+
+
+def test_stages_that_drop_rows_keep_those_that_memory_keeps(table, tmp_path):
+    ml.Chain("smote+enn", settings={"oversample.ratio": 1}, inputCols=NAMES).save(str(tmp_path / "chain"))
+    for stage, sampler in [
+        (ml.Chain.load(str(tmp_path / "chain")), sklearn.SMOTEENN(random_state=0)),
+        (ml.NearMiss(ratio=1, version=2, inputCols=NAMES), sklearn.NearMiss(version=2)),
+    ]:
+        found = np.array(stage.transform(table).select(NAMES).collect())
+        np.testing.assert_array_equal(sorted_rows(found), sorted_rows(sampler.fit_resample(*blobs())[0]))
+
+
+class Watched(GBTClassifier):
+    """Returns the rows that it was given."""
+
+    def _fit(self, dataset):
+        return dataset.toPandas()
+
+
+def test_validation_rows_are_left_alone_and_an_assembled_vector_follows_the_columns(table):
+    table = VectorAssembler(**ASSEMBLER).transform(table.selectExpr("*", "x2 > 2 AS held"))
+    wrapper = ml.ResampledClassifier(ml.SMOTE(ratio=1, inputCols=NAMES), Watched(validationIndicatorCol="held"))
+    seen = wrapper.fit(table)
+    X, y = blobs()
+    held = X[:, 2] > 2
+    np.testing.assert_array_equal(sorted_rows(seen[seen.held][NAMES].to_numpy()), sorted_rows(X[held]))
+    expected = sklearn.SMOTE(random_state=0).fit_resample(X[~held], y[~held])[0]
+    np.testing.assert_array_equal(
+        sorted_rows(np.array(list(map(list, seen[~seen.held].features)))), sorted_rows(expected)
+    )
+
+
+def test_a_vector_that_cannot_follow_the_columns_is_refused(table):
+    table = table.withColumn("features", array_to_vector(f.array(*NAMES)))
+    with pytest.raises(InputError, match="not assembled straight from inputCols"):
+        ml.ResampledClassifier(ml.SMOTE(inputCols=NAMES), LogisticRegression()).fit(table)
+
+
+def test_an_encoders_slots_stay_one_hot(table):
+    stages = [
+        OneHotEncoder(inputCol="code", outputCol="town"),
+        VectorAssembler(inputCols=["x0", "town"], outputCol="features"),
+    ]
+    table = table.selectExpr("*", "abs(hash(x1)) % 4 AS code")
+    result = ml.DistanceSMOTE(ratio=1).transform(Pipeline(stages=stages).fit(table).transform(table))
+    assert {sum(row.features.toArray()[1:]) for row in result.where("_origin != 'real'").collect()} == {0, 1}
+
+
+@pytest.mark.parametrize("documented", [ml.samplers.Sampler, ml.ResampledClassifier])
+def test_the_examples_run(spark, documented):
+    runner = doctest.DocTestRunner()
+    for example in doctest.DocTestFinder(recurse=False).find(documented, extraglobs={"spark": spark}):
+        runner.run(example)
+    assert runner.tries and not runner.failures
