@@ -108,11 +108,10 @@ def compare(settings: Settings) -> None:
 @app.command()
 @with_settings(optional=("master",))
 def verify(settings: Settings, folder: Annotated[str, typer.Argument(help="The --output of resample")]) -> None:
-    """Recheck an output's clearance, spacing and completeness by brute force."""
+    """Recheck the rows that resample added and dropped, by brute force."""
     from brood_spark.workflows import verify
-    from brood_spark.workflows.engines import engine_for
 
-    with engine_for(settings, inputs=[f"{folder}/data"]) as engine:
+    with verify.engine_to_check(folder, settings) as engine:
         result = verify.run(engine, folder, settings)
     print_verification(result)
     raise typer.Exit(int(any(result.faults.values())))

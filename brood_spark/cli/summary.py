@@ -46,10 +46,12 @@ def print_queue(queue: "Queue") -> None:
 def print_verification(result: "Verification") -> None:
     faults = [f"  {count:,} {fault}" for fault, count in result.faults.items() if count]
     print("Verification FAILED:" if faults else "Verification passed.", *faults, sep="\n")
-    if result.audit is None:
-        print("Only the row counts were checked: clearance and spacing are BROOD's.")
-        return
-    print(
-        f"Every sample was looked up by query. Brute force rechecked {result.audit.candidates:,} candidates, of "
-        f"{result.audit.rows:,} among {result.report['brood']['queries']:,} queries (verify.queries sets how many)."
-    )
+    for method, audit in result.audits:
+        if method == "brood":
+            print(
+                f"brood: every sample was looked up by query. Brute force rechecked {audit.candidates:,} candidates, "
+                f"of {audit.rows:,} among {result.report['brood']['queries']:,} queries."
+            )
+        else:
+            print(f"{method}: {audit.rows:,} rows were rechecked.")
+    print("verify.queries sets how many." if result.audits else "Only the row counts were checked.")

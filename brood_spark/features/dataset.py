@@ -63,7 +63,14 @@ class Dataset:
         encoder = fit_encoder(training, self.schema, encoding or default_encoding(self.schema), events)
         whole = np.vstack([self.whole, np.full((len(encoder.added), 2), np.nan)])
         rows = training.map(lambda block: encoder.encode(block, training=True))
-        return encoder, Table(rows, self.classes, encoder.active, whole, names=tuple(self.schema.numeric))
+        return encoder, Table(
+            rows,
+            self.classes,
+            encoder.active,
+            whole,
+            names=tuple(self.schema.numeric),
+            categorical_names=tuple(self.schema.categorical),
+        )
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,10 @@ class RealQuotas:
     def disputed(self) -> bool:
         return any(quotas.disputed for quotas in self.steps)
 
+    @property
+    def tasks(self) -> int:
+        return sum(quotas.tasks for quotas in self.steps)
+
 
 def resample(table: Table, settings: Settings, pilot: Pilot | None = None) -> Resampled:
     """Runs the steps of `settings.method` from left to right. `hard_negatives` needs the `pilot`."""

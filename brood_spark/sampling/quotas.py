@@ -86,6 +86,11 @@ class Quotas:
         dropped = np.bincount(going.label, going.value, classes).astype(np.int64)
         return Quotas.listing(going._replace(value=going.copies - going.value), np.full(classes, ALL), dropped)
 
+    @property
+    def tasks(self) -> int:
+        """How many it takes to settle the disputed rows."""
+        return self.disputed // DISPUTED_ROWS + 1
+
     def of(self, rows: Rows) -> np.ndarray:
         identities = rows.identity()
         quotas = np.where(draws(identities, 0, self.seed) <= self.last_draws[rows.label], ALL, 0)
@@ -99,7 +104,7 @@ class Quotas:
         whole = [part.flat_map(lambda rows: _unless_empty(rows[self.of(rows) == ALL])) for part in parts]
         if not self.disputed:
             return whole
-        tasks = self.disputed // DISPUTED_ROWS + 1
+        tasks = self.tasks
 
         def send(number: int, rows: Rows) -> Iterator[tuple[int, int, tuple[int, Rows]]]:
             rows = rows[is_disputed(self.of(rows))]

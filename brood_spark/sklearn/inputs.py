@@ -26,9 +26,11 @@ from brood_spark.sampling.batches import Values
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.compressed import Compressed
 from brood_spark.sklearn.containers import Given, Matrix, as_matrix, is_polars, is_sparse
-from brood_spark.tables.levels import level_text
+from brood_spark.tables.frames import arrow_column
+from brood_spark.tables.levels import distinct_values, levels_of
+from brood_spark.tables.roles import ALL_NULL, CATEGORICAL, DATES, NUMERIC, Role, by_type
 from brood_spark.tables.schema import Schema, finite
-from brood_spark.tables.types import EXACT_INTEGERS
+from brood_spark.tables.types import EXACT_INTEGERS, is_number, plainest, whole_range
 
 Restorer = Callable[[Values | Rows], Matrix]
 
@@ -47,35 +49,26 @@ def checked(estimator: Any, X: Given, reset: bool = True) -> Matrix:
 
 
 def _arrow(column: pd.Series) -> pa.Array:
-    """Values that Arrow has no plain type for, such as intervals or mixed objects, become their text."""
-    if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
-    try:
-        array = pa.array(column, from_pandas=True)
-        array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-        array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-        if not array.type.num_fields and not isinstance(array.type, pa.BaseExtensionType):
-            return array
-    except (pa.ArrowException, OverflowError):
-        pass
-    return pa.array(column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)
+    """Values that cannot be numbers, levels or dates as they are, such as intervals, become their text."""
+    array = arrow_column(column)
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    array = array.cast(plainest(array.type))
+    return (
+        array
+        if by_type(array.type) in (None, DATES, ALL_NULL)
+        else arrow_column(column.astype(str).mask(column.isna()))
+    )
 
 
-def _text(column: pd.Series) -> pa.Array:
-    return level_text(_arrow(column))
-
-
-def _role(column: pd.Series) -> str:
-    kind = _arrow(column).type
+def _role(column: pd.Series) -> Role:
+    """As in any table, except that no column is taken for an id or for free text: all of X are features."""
+    array = _arrow(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return "categorical"
-    if pa.types.is_integer(kind):
-        present = column.dropna()
-        exact = not len(present) or max(-int(present.min()), int(present.max())) <= EXACT_INTEGERS
-        return "numeric" if exact else "categorical"
-    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        return "numeric"
-    return "carried" if pa.types.is_temporal(kind) else "categorical"
+        return CATEGORICAL
+    if pa.types.is_integer(array.type):
+        ends = pc.min_max(array).as_py().values()
+        return NUMERIC if all(abs(end or 0) <= EXACT_INTEGERS for end in ends) else CATEGORICAL
+    return NUMERIC if is_number(array.type) else DATES if by_type(array.type) == DATES else CATEGORICAL
 
 
 @dataclass(frozen=True)
@@ -92,10 +85,10 @@ class Inputs:
             raise InputError(f"X has {len(places):,} features, and the limit is {limits.FEATURES:,}.")
         if not isinstance(X, pd.DataFrame):
             return Inputs(Schema(list(map(str, places))))
-        roles = {i: "categorical" if i in categorical else _role(X.iloc[:, i]) for i in places}
-        numeric = [str(i) for i in places if roles[i] == "numeric"]
-        others = [i for i in places if roles[i] == "categorical"]
-        levels = [sorted(_text(X.iloc[:, i]).drop_null().unique().to_pylist()) for i in others]
+        roles = {i: CATEGORICAL if i in categorical else _role(X.iloc[:, i]) for i in places}
+        numeric = [str(i) for i in places if roles[i] == NUMERIC]
+        others = [i for i in places if roles[i] == CATEGORICAL]
+        levels = [levels_of(distinct_values(_arrow(X.iloc[:, i]))[0]) for i in others]
         return Inputs(Schema(numeric, list(map(str, others)), levels))
 
     @functools.cached_property
@@ -112,9 +105,8 @@ class Inputs:
         def block(part: slice) -> Rows:
             source = np.arange(part.start, part.stop)
             if isinstance(X, pd.DataFrame):
-                columns = [_arrow(X.iloc[part, i]).cast(pa.float64(), safe=False) for i in self.numeric]
-                columns += [_text(X.iloc[part, i]) for i in self.categorical]
-                table = pa.table([*columns, source], [*self.schema.names, "source"])
+                columns = {name: _arrow(X.iloc[part, int(name)]) for name in self.schema.names}
+                table = pa.table(columns | {"source": source})
                 rows = self.schema.rows(table, label[part], source)
             else:
                 x = X[part].toarray() if sparse.issparse(X) else X[part]
@@ -134,10 +126,10 @@ class Inputs:
         score: np.ndarray | None = None,
     ) -> Dataset:
         if isinstance(X, pd.DataFrame):
-            kinds = [_whole_type(X.iloc[:, i]) for i in self.numeric]
+            ranges = [whole_range(_arrow(X.iloc[:, i]).type) for i in self.numeric]
         else:
-            kinds = [X.dtype] * len(self.numeric)
-        whole = np.array([_range(kind) for kind in kinds]).reshape(-1, 2)
+            ranges = [(0, 1) if X.dtype == bool else whole_range(pa.from_numpy_dtype(X.dtype))] * len(self.numeric)
+        whole = np.array(ranges, float).reshape(-1, 2)
         return Dataset(self.rows(X, label, score), self.schema, whole, tuple(classes), np.bincount(label), positive)
 
     def table(self, X: Matrix, label: np.ndarray, classes: Sequence[Any]) -> Table:
@@ -155,10 +147,10 @@ class Inputs:
         if not isinstance(X, pd.DataFrame):
             return functools.partial(self._as_array, X, keep_types)
         # A level is copied from the first row that has it, so that it keeps its type and its spelling.
-        first_rows = [
-            np.append(0, pc.index_in(pa.array(levels, pa.string()), _text(X.iloc[:, i])))
-            for i, levels in zip(self.categorical, self.schema.levels, strict=True)
-        ]
+        first_rows = []
+        for i, known in zip(self.categorical, self.schema.level_codes, strict=True):
+            codes, firsts = np.unique(known.codes(_arrow(X.iloc[:, i])), return_index=True)
+            first_rows.append(firsts[np.searchsorted(codes, np.arange(codes[-1] + 1))])
 
         def as_frame(rows: Values | Rows) -> pd.DataFrame:
             frame = X.iloc[rows.source].reset_index(drop=True)
@@ -177,20 +169,6 @@ class Inputs:
             x[:, self.numeric] = rows.x
         x = x.astype(X.dtype if keep_types else float, copy=False)
         return type(X)(x) if sparse.issparse(X) else x
-
-
-def _whole_type(column: pd.Series) -> np.dtype:
-    """A numeric column's integer type; float for any other."""
-    kind = _arrow(column).type
-    return np.dtype(kind.to_pandas_dtype() if pa.types.is_integer(kind) else float)
-
-
-def _range(kind: np.dtype) -> tuple[float, float]:
-    if kind.kind not in "iub":
-        return np.nan, np.nan
-    if kind.kind == "b":
-        return 0, 1
-    return max(np.iinfo(kind).min, -EXACT_INTEGERS), min(np.iinfo(kind).max, EXACT_INTEGERS)
 
 
 def _typed(values: np.ndarray, parents: pd.Series) -> pd.Series:

@@ -1,4 +1,4 @@
-"""The augmented table: every real row as it came, then the artificial rows in the same columns."""
+"""The augmented table: the real rows that stay, as they came, then the artificial rows in the same columns."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -9,22 +9,34 @@ import numpy as np
 import pyarrow as pa
 
 from brood_spark.core.blocks import Blocks
-from brood_spark.core.rows import BROOD, NULL_LEVEL, Rows, block_rows
+from brood_spark.core.hashing import mix
+from brood_spark.core.rows import BROOD, NULL_LEVEL, Rows
 from brood_spark.core.settings import split_method
-from brood_spark.core.threads import slices
-from brood_spark.sampling.methods import Targets
+from brood_spark.sampling.methods import Added, RealQuotas, Targets
+from brood_spark.sampling.quotas import ALL, copy_numbers, dealt, is_disputed, joined
 from brood_spark.tables.description import Description
+from brood_spark.tables.hashes import hash_rows
+from brood_spark.tables.parents import Children, Parents, with_parents
 from brood_spark.tables.profile import PARTS
 from brood_spark.tables.schema import Schema
 from brood_spark.tables.source import Source, column_of
-
-JOINED_VALUES = 1 << 24  # in one part of the join to the parents
-LISTED_PARENTS = 2_000_000
 
 
 class Placed(NamedTuple):
     rows: Rows  # encoded, as the sampler saw them
     parts: np.ndarray  # 0 for a training row, then valid, test, unused
+
+    def take(self, which: np.ndarray) -> "Placed":
+        return Placed(self.rows[which], self.parts[which])
+
+
+class _Copies(NamedTuple):
+    """Real rows of which only some copies stay."""
+
+    table: pa.Table
+    identities: np.ndarray
+    sources: np.ndarray
+    quotas: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,7 @@ class Augmented:
     features: Schema  # with the training rows' levels, which artificial rows take theirs from
     added: Sequence[str]  # the numeric columns that the encoding adds
     targets: Targets
+    quotas: RealQuotas
     place: Callable[[Rows], Placed]
 
     @functools.cached_property
@@ -53,88 +66,98 @@ class Augmented:
         ]
         return pa.schema(fields + [("_split", pa.string())] * bool(settings.group or settings.time))
 
-    def tables(self, source: Source, artificial: Blocks[Rows] | None, count: int) -> Blocks[pa.Table]:
-        """`count` is the number of artificial rows."""
-        real = source.batches().map(self._real)
-        if artificial is None:
-            return real
-        artificial = artificial.flat_map(lambda rows: [rows] if len(rows) else [])
-        if not self.description.carried:
-            return real.union(artificial.map(lambda rows: self._artificial(rows, {})))
-        return real.union(self._with_parents(source, artificial, count))
+    def tables(self, source: Source, added: Sequence[Added]) -> Blocks[pa.Table]:
+        parts = [source.batches().flat_map(self._staying)]
+        if self.quotas.disputed:
+            parts.append(source.batches().flat_map(self._disputed).shuffle(self.quotas.tasks, _settled))
+        if added and added[0].method == "random":  # a later `random` may copy artificial rows
+            parts.append(self._copies(source, added[0]))
+            added = added[1:]
+        if added:
+            parts.append(self._new_rows(source, added))
+        return joined(parts)
 
-    def _real(self, table: pa.Table) -> pa.Table:
-        rows, parts = self.place(self.description.rows(table))
-        written = self.description.as_written(table)
-        columns = {name: column_of(written, name) for name in written.column_names}
+    def _placed(self, table: pa.Table) -> tuple[Placed, np.ndarray]:
+        """With each row's quota. Only labelled training rows can be dropped."""
+        placed = self.place(self.description.rows(table))
+        return placed, np.where((placed.parts == 0) & (placed.rows.label >= 0), self.quotas.of(placed.rows), ALL)
+
+    def _staying(self, table: pa.Table) -> list[pa.Table]:
+        placed, quotas = self._placed(table)
+        stays = quotas == ALL
+        if stays.all():
+            return [self._real(table, placed)]
+        return [self._real(table.filter(stays), placed.take(stays))] if stays.any() else []
+
+    def _disputed(self, table: pa.Table) -> Iterator[tuple[int, int, _Copies]]:
+        placed, quotas = self._placed(table)
+        disputed = np.flatnonzero(is_disputed(quotas))
+        for task, ids in dealt(placed.rows[disputed].identity(), self.quotas.tasks):
+            chosen = placed.take(disputed[ids])
+            real = self._real(table.take(disputed[ids]), chosen)
+            yield task, 0, _Copies(real, chosen.rows.identity(), chosen.rows.source, quotas[disputed[ids]])
+
+    def _real(self, table: pa.Table, placed: Placed) -> pa.Table:
+        rows, parts = placed
+        columns = self._written(table, rows)
+        weights = np.where(parts == 0, self.targets.weights(rows.label, rows.origin), 1.0)
+        return self._table(columns, rows, "real", weights, parts)
+
+    def _written(self, table: pa.Table, rows: Rows) -> dict[str, pa.Array]:
+        """Real rows' columns, in the output's types."""
+        columns = _columns(self.description.as_written(table))
         for i, name in enumerate(self.features.numeric):
             if self.schema.field(name).type != columns[name].type:
+                decimal = pa.types.is_decimal(columns[name].type)
                 columns[name] = (
-                    pa.array(rows.x[:, i], from_pandas=True)
-                    if pa.types.is_decimal(columns[name].type)
-                    else columns[name].cast(pa.float64())
+                    pa.array(rows.x[:, i], from_pandas=True) if decimal else columns[name].cast(pa.float64())
                 )
-        weights = np.where(parts == 0, self.targets.weights(rows.label, rows.origin), 1.0)
-        return self._table(columns, rows, columns, weights, parts)
+        return columns
 
-    def _with_parents(self, source: Source, artificial: Blocks[Rows], count: int) -> Blocks[pa.Table]:
-        """Joins each artificial row to the carried columns of its parent."""
+    def _copies(self, source: Source, added: Added) -> Blocks[pa.Table]:
+        """Copies take every column from their parents, since a sampler's rows hold no ±inf, and one spelling."""
+
+        def keys_of(rows: Rows) -> np.ndarray:
+            return mix(rows.identity(), rows.source)
+
+        def parents(table: pa.Table) -> Parents:
+            rows = self.place(self.description.rows(table)).rows
+            return Parents(keys_of(rows), pa.table(self._written(table, rows)))
+
+        width = len(self.schema)
+        sizes = (added.size, int(self.description.counts.sum()) * width)
+        pairs = with_parents(_children(added), keys_of, source.batches().map(parents), sizes, width)
+        return pairs.map(lambda pair: self._artificial(pair[0], _columns(pair[1])))
+
+    def _new_rows(self, source: Source, added: Sequence[Added]) -> Blocks[pa.Table]:
         description = self.description
-        wanted = None
-        if count <= LISTED_PARENTS:
-            wanted = artificial.map(lambda rows: np.unique(rows.source)).reduce(np.union1d)
-        size = count * len(self.schema) + (
-            0 if wanted is not None else int(description.counts.sum()) * len(self.description.carried)
-        )
-        parts = size // JOINED_VALUES + 1
+        children = joined(list(map(_children, added)))
+        if not description.carried:
+            return children.map(lambda block: self._artificial(block, self._features(block.rows)))
 
-        def parents(table: pa.Table) -> Iterator[tuple[int, int, object]]:
-            keys, firsts = np.unique(description.sources(table), return_index=True)
-            needed = np.ones(len(keys), bool) if wanted is None else np.isin(keys, wanted)
-            for part in np.unique(keys[needed] % parts).tolist():
-                chosen = needed & (keys % parts == part)
-                yield part, 0, (keys[chosen], description.as_carried(table.take(firsts[chosen])))
+        def parents(table: pa.Table) -> Parents:
+            return Parents(description.sources(table), description.as_carried(table))
 
-        def children(rows: Rows) -> Iterator[tuple[int, int, object]]:
-            return ((part, 1, rows[rows.source % parts == part]) for part in np.unique(rows.source % parts).tolist())
+        sizes = (sum(part.size for part in added), int(description.counts.sum()) * len(description.carried))
+        carried = source.batches(description.carried).map(parents)
+        pairs = with_parents(children, lambda rows: rows.source, carried, sizes, len(self.schema))
+        return pairs.map(lambda pair: self._artificial(pair[0], _columns(pair[1]) | self._features(pair[0].rows)))
 
-        def join(_: int, arrivals: Iterator[object]) -> Iterator[pa.Table]:
-            known: list[tuple[np.ndarray, pa.Table]] = []
-            for arrival in arrivals:
-                if not isinstance(arrival, Rows):
-                    known.append(arrival)  # type: ignore[arg-type]
-                    continue
-                if known:
-                    keys, firsts = np.unique(np.concatenate([keys for keys, _ in known]), return_index=True)
-                    carried = pa.concat_tables(table for _, table in known).take(firsts)
-                    known = []
-                for part in slices(len(arrival), block_rows(len(self.schema))):
-                    found = carried.take(np.searchsorted(keys, arrival.source[part]))
-                    yield self._artificial(
-                        arrival[part], {name: column_of(found, name) for name in self.description.carried}
-                    )
-
-        return (
-            source.batches(self.description.carried)
-            .flat_map(parents)
-            .union(artificial.flat_map(children))
-            .shuffle(parts, join)
-        )
-
-    def _artificial(self, rows: Rows, parents: dict[str, pa.Array]) -> pa.Table:
-        settings = self.description.settings
-        columns = dict(parents)
+    def _features(self, rows: Rows) -> dict[str, pa.Array]:
+        columns = {}
         for i, name in enumerate(self.features.numeric):
             columns[name] = _typed(rows.x[:, i], self.schema.field(name).type)
         for name, levels, codes in zip(self.features.categorical, self._levels, rows.levels.T, strict=True):
             columns[name] = levels.take(pa.array(codes - 1, mask=codes == NULL_LEVEL))
-        soft = (rows.origin == BROOD) & (not settings.brood.hard_labels)
-        columns[self.description.classes.name] = self.description.classes.values.take(pa.array(rows.label, mask=soft))
-        if settings.id:
-            columns[settings.id] = pa.nulls(len(rows), parents[settings.id].type)
-        return self._table(
-            columns, rows, parents, self.targets.weights(rows.label, rows.origin), np.zeros(len(rows), int)
-        )
+        return columns
+
+    def _artificial(self, block: Children, columns: dict[str, pa.Array]) -> pa.Table:
+        method, rows = block
+        classes = self.description.classes
+        soft = (rows.origin == BROOD) & (not self.description.settings.brood.hard_labels)
+        columns = columns | {classes.name: classes.values.take(pa.array(rows.label, mask=soft))}
+        weights = self.targets.weights(rows.label, rows.origin)
+        return self._table(columns, rows, method, weights, np.zeros(len(rows), int))
 
     @functools.cached_property
     def _levels(self) -> list[pa.Array]:
@@ -143,25 +166,38 @@ class Augmented:
         return [pa.array(texts, pa.string()).cast(self.schema.field(name).type) for name, texts in levels]
 
     def _table(
-        self,
-        columns: dict[str, pa.Array],
-        rows: Rows,
-        parents: dict[str, pa.Array],
-        weights: np.ndarray,
-        parts: np.ndarray,
+        self, columns: dict[str, pa.Array], rows: Rows, origin: str, weights: np.ndarray, parts: np.ndarray
     ) -> pa.Table:
-        settings = self.description.settings
-        origins = pa.array(["real", split_method(settings.method)[0], "brood"])
+        """`columns` hold the id of the row, or of its parent."""
+        name = self.description.settings.id
         added = {
             **dict(zip(self.added, rows.x.T[len(self.features.numeric) :], strict=True)),
-            "_origin": origins.take(rows.origin),
-            "_parent": parents[settings.id] if settings.id else rows.parent,
+            **({name: pa.nulls(len(rows), columns[name].type)} if name and origin != "real" else {}),
+            "_origin": pa.repeat(origin, len(rows)),
+            "_parent": columns[name] if name else rows.parent,
             "_class": self.description.classes.values.take(pa.array(rows.label, mask=rows.label < 0)),
             "_target": pa.array(self.targets.targets(rows.label, rows.origin), from_pandas=True),
             "_weight": weights * rows.weights,
             "_split": pa.array([*PARTS, "unused"]).take(parts),
         }
         return pa.table([(columns | added)[name] for name in self.schema.names], schema=self.schema)
+
+
+def _settled(_: int, arrivals: Iterator[_Copies]) -> list[pa.Table]:
+    """The copies that stay are those that `Quotas.applied` keeps. Among equal sources, their hash decides."""
+    tables, *arrays = zip(*arrivals, strict=True)
+    identities, sources, quotas = map(np.concatenate, arrays)
+    table = pa.concat_tables(tables)
+    return [table.filter(copy_numbers(identities, sources, hash_rows(table, table.column_names)) < quotas)]
+
+
+def _children(added: Added) -> Blocks[Children]:
+    method = added.method
+    return added.rows.flat_map(lambda rows: [Children(method, rows)] if len(rows) else [])
+
+
+def _columns(table: pa.Table) -> dict[str, pa.Array]:
+    return {name: column_of(table, name) for name in table.column_names}
 
 
 def _typed(values: np.ndarray, kind: pa.DataType) -> pa.Array:

@@ -1,4 +1,4 @@
-"""`resample`: the table, with artificial rows."""
+"""`resample`: the table, with artificial rows and without dropped ones."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ from brood_spark.features.dataset import Dataset, LevelOrder
 from brood_spark.learners.fitting import class_totals
 from brood_spark.learners.pilot import pilot_scores
 from brood_spark.report import Evidence
-from brood_spark.sampling.methods import Targets, resample
+from brood_spark.sampling.methods import Resampled, Targets, resample
 from brood_spark.sampling.picture import picture_of
 from brood_spark.sampling.table import Table
 from brood_spark.selection.splits import TRAIN, UNUSED, Fold, one_split, part_counts
@@ -38,6 +38,7 @@ class Geometry:
     columns: Sequence[str]
     active: np.ndarray
     classes: Sequence[str | None]
+    input_fingerprint: str
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class ResampleFacts:
     split: Mapping[str, int] | None
     encoding: str
     positive_share: float | None
+    log_odds_shift: float | None  # added to a model's log-odds of the positive class, it undoes `undersample`
     geometry: Geometry
     notes: Sequence[str]
 
@@ -59,7 +61,7 @@ class Augmentation:
     schema: pa.Schema
     facts: ResampleFacts
     table: Table
-    artificial: Blocks[Rows] | None
+    made: Resampled
 
 
 def with_method(settings: Settings) -> Settings:
@@ -100,23 +102,25 @@ def augment(source: Source, description: Description, timings: Timings, cached: 
             encoder.encode(order(rows) if order else rows, training=(parts == TRAIN) & (rows.label >= 0)), parts
         )
 
-    augmented = Augmented(description, data.schema, added, targets, place)
+    augmented = Augmented(description, data.schema, added, targets, made.quotas, place)
     facts = ResampleFacts(
         method=str(settings.method),
-        rows={"real": data.size + description.facts.null_labels, **made.counts},
+        rows={"real": data.size + description.facts.null_labels - int(made.dropped.sum()), **made.counts},
         table=description.facts,
         sampler=made.facts,
         split=split,
         encoding=encoder.kind,
         positive_share=targets.share if description.positive is not None else None,
+        log_odds_shift=(made.shift if description.positive else -made.shift) if made.shift else None,
         geometry=Geometry(
-            [*data.schema.numeric, *added], encoder.active, list(map(verbatim, description.classes.values.to_pylist()))
+            [*data.schema.numeric, *added],
+            encoder.active,
+            list(map(verbatim, description.classes.values.to_pylist())),
+            description.fingerprint,
         ),
         notes=made.notes,
     )
-    return Augmentation(
-        augmented.tables(source, made.rows, sum(made.counts.values())), augmented.schema, facts, table, made.rows
-    )
+    return Augmentation(augmented.tables(source, made.added), augmented.schema, facts, table, made)
 
 
 def run(engine: Engine, settings: Settings) -> Json:
@@ -127,5 +131,5 @@ def run(engine: Engine, settings: Settings) -> Json:
         result = augment(source, description, job.timings, cached=True)
         with job.timings.step("write"), job.output.staging_data() as folder:
             write(result.tables, result.schema, folder)
-        picture = picture_of(result.table, result.artificial)
+        picture = picture_of(result.table, result.made.rows)
         return job.publish(result.facts, Evidence(picture=picture, classes=description.classes.labels))

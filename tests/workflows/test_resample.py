@@ -19,6 +19,7 @@ from brood_spark.tables.spark.frames import frame_source, to_frame
 from brood_spark.workflows.resample import augment
 from tests.data import blobs, frame_of, in_order, mixed, sorted_rows
 from tests.sampling.test_oversamplers import VARIANTS
+from tests.sampling.test_undersamplers import training_rows
 
 ADDED = ["_origin", "_parent", "_class", "_target", "_weight"]
 
@@ -38,6 +39,7 @@ def test_partitions_and_cells_do_not_show(to_spark, partitions, cell_rows):
 def test_every_oversampler_gives_the_rows_that_it_gives_in_memory(to_spark, number, sampler):
     table, params = mixed(), sampler.get_params()
     settings = {"ratio": 1, "dirichlet": params.get("variant"), "m": params.get("m"), "prior": params.get("prior")}
+    settings["borderline"] = 2 if params.get("kind") == "borderline-2" else None
     result = brood_spark.resample(
         to_spark(table).repartition(1 + number % 3),
         "label",
@@ -165,3 +167,56 @@ def test_every_shuffle_sends_the_same_bytes_again(to_spark, monkeypatch):
     brood_spark.resample(to_spark(frame_of(*blobs(200))), "label", "smote+brood", engine={"cell_rows": 150})
     assert len(repeats) > 1
     assert all(repeats)
+
+
+def as_pandas(frame):
+    return frame if isinstance(frame, pd.DataFrame) else frame.toPandas()
+
+
+@pytest.mark.parametrize("method", ["undersample+smote+enn", "hard_negatives+random+tomek", "near_miss+ncr"])
+def test_the_table_holds_the_rows_that_a_chain_keeps(any_frame, method):
+    table = mixed()
+    table.amount = table.amount.round(-1) + 40 * (table.label == "late")
+    settings = {"undersample": {"ratio": 0.3}, "oversample": {"ratio": 0.7}}
+    expected = training_rows(table.drop(columns="label"), table.label, method, **settings)
+    given = any_frame(table.assign(note=np.arange(len(table))))
+    found = as_pandas(
+        brood_spark.resample(given, "label", method, exclude=["note"], engine={"cell_rows": 120}, **settings)
+    )
+    assert sorted(found["_parent"]) == sorted(expected.parent)
+    assert set(found["_origin"]) == {"real", *({"smote", "random"} & set(method.split("+")))}
+    real = found[found["_origin"] == "real"]
+    assert len(real) == (expected.origin == 0).sum() == real.note.nunique()
+    assert (real.visits.to_numpy() == table.visits[real.note].to_numpy()).all()
+
+
+def test_only_training_rows_are_dropped_and_the_report_counts_them(cli, tmp_path):
+    X, y = blobs(1000, 2, 0.02)
+    table = frame_of(X.round(), np.where(y, "a", "b")).assign(part=["train", "test"] * 500)
+    table.loc[998, "label"] = None
+    table.to_parquet(tmp_path / "in.parquet")
+    paths = {"input": tmp_path / "in.parquet", "output": tmp_path / "out"}
+    report = cli("resample", method="undersample", label="label", split_column="part", **paths).report
+    found = pd.read_parquet(tmp_path / "out" / "data")
+    assert found.groupby(["part", "label"]).size().tolist() == [10, 490, 10, 100]
+    assert found.label.isna().sum() == 1
+    assert (found["_weight"] == 1).all()
+    assert (report["rows"], report["dropped"]) == ({"real": 611}, {"undersample": {"a": 0, "b": 389}})
+    assert 10 / 100 * np.exp(report["log_odds_shift"]) == pytest.approx(10 / 489)
+
+
+def test_random_copies_are_exact(any_frame):
+    table = frame_of(*blobs(100, 2)).assign(shop=2**62 + np.arange(100) % 7)
+    table.loc[:5, "x0"] = -np.inf
+    found = as_pandas(brood_spark.resample(any_frame(table), "label", "random", oversample={"ratio": 1}))
+    assert len(found) == 176
+    pd.testing.assert_frame_equal(in_order(found[table.columns].drop_duplicates()), in_order(table))
+
+
+def test_one_hot_columns_stay_one_hot(any_frame):
+    table = pd.get_dummies(mixed().drop(columns="member"), columns=["town"]).assign(day=lambda rows: rows.visits % 3)
+    table = pd.get_dummies(table, columns=["day"], dtype=float)
+    found = as_pandas(brood_spark.resample(any_frame(table), "label", "dirichlet_smote", oversample={"ratio": 1}))
+    assert set(found.filter(like="town_").sum(axis=1)) == {0, 1}
+    assert (found.filter(like="day_").max(axis=1) == 1).all()
+    assert (found.filter(like="day_").sum(axis=1) == 1).all()
