@@ -1,12 +1,16 @@
 """Undersamplers and cleaners: their cost on Spark, and what they do to a model's quality."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from benchmarks.data import Data
 from benchmarks.measure import header, row, timed
 from benchmarks.on_spark import MEMORY, apart, run, session
-from benchmarks.papers import compared, print_ranks, published
-from brood_spark.workflows import resample
+from benchmarks.papers import print_ranks, published
+from brood_spark.core.settings import validated
+from brood_spark.engines.local import LocalEngine
+from brood_spark.workflows import compare, resample
 
 METHODS = [
     "none",
@@ -43,6 +47,15 @@ def smote_enn_ten_million(data: Data) -> None:
     on_spark(data, "smote+enn")
 
 
+def _typed(data: Data, path: Path) -> str:
+    """A copy whose text features are stored as categoricals, though some look like numbers."""
+    table = pd.read_parquet(path)
+    text = [name for name in table.select_dtypes(object) if not name.startswith("split_")]
+    (copy := data.work / "paper" / path.name).parent.mkdir(parents=True, exist_ok=True)
+    table.astype(dict.fromkeys(text, "category")).to_parquet(copy)
+    return str(copy)
+
+
 def undersamplers(data: Data) -> None:
     """The paper's ten imbalanced sets and its four splits, with this library's defaults."""
     settings = {
@@ -53,7 +66,13 @@ def undersamplers(data: Data) -> None:
         "undersample.ratio": 0.5,
         "oversample.ratio": 0.5,
     }
-    report, scores = compared(data, "undersamplers", published(data)[1]["imbalanced"], None, settings)
+    paths = {
+        "input": [_typed(data, path) for path in published(data)[1]["imbalanced"]],
+        "output": data.work / "undersamplers",
+    }
+    report = compare.run(LocalEngine(), validated(settings, paths, {"overwrite": True}))
+    scores = pd.DataFrame(report["scores"])
+    scores["dataset"] = [Path(path).stem for path in scores["input"]]
     ap = scores.pivot_table("ap", "dataset", "method")
     gains = ap.sub(ap["none"], axis=0)
     means = scores.groupby("method")[["ap", "roc_auc", "log_loss"]].mean()

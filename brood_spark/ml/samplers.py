@@ -101,7 +101,7 @@ class Sampler(Transformer, HasFeaturesCol, HasInputCols, HasLabelCol, DefaultPar
 
         def resample(frame: DataFrame, features: list[str], categorical: list[str]) -> DataFrame:
             used = {label, *features, *categorical}
-            columns = {
+            columns: dict[str, Any] = {
                 "exclude": [name for name in frame.columns if name not in used],
                 "features.categorical": categorical,
             }

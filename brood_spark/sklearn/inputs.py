@@ -26,8 +26,8 @@ from brood_spark.sampling.batches import Values
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.compressed import Compressed
 from brood_spark.sklearn.containers import Given, Matrix, as_matrix, is_polars, is_sparse
-from brood_spark.tables.frames import arrow_column
 from brood_spark.tables.levels import distinct_values, levels_of
+from brood_spark.tables.pandas_columns import arrow_column
 from brood_spark.tables.roles import ALL_NULL, CATEGORICAL, DATES, NUMERIC, Role, by_type
 from brood_spark.tables.schema import Schema, finite
 from brood_spark.tables.types import EXACT_INTEGERS, is_number, plainest, whole_range

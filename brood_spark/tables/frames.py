@@ -15,6 +15,7 @@ from brood_spark.core.threads import slices
 from brood_spark.engines.base import Engine
 from brood_spark.engines.local import LocalEngine
 from brood_spark.errors import InputError
+from brood_spark.tables.pandas_columns import arrow_column
 from brood_spark.tables.source import Source, refuse_clashes
 from brood_spark.tables.types import plainest
 
@@ -168,18 +169,6 @@ class PandasContainer(InMemory[pd.DataFrame]):
 
     def joined(self, added: pd.DataFrame) -> pd.DataFrame:
         return self.frame.assign(**{name: column.array for name, column in added.items()})
-
-
-def arrow_column(column: pd.Series) -> pa.Array | pa.ChunkedArray:
-    """Values of mixed types become text, as they would in a CSV file. So do the intervals of `pd.cut`."""
-    if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
-    if isinstance(column.dtype, pd.CategoricalDtype) and isinstance(column.dtype.categories, pd.IntervalIndex):
-        column = column.cat.rename_categories(str)
-    try:
-        return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return pa.array(column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)
 
 
 def _pandas_column(column: pa.ChunkedArray, dtype: object) -> pd.Series:
