@@ -28,7 +28,7 @@ class Dataset:
     positive: int | None
 
     @staticmethod
-    def of(source: Source, description: Description, binary: bool = False) -> "Dataset":
+    def of(source: Source, description: Description, binary: bool = False, cached: bool = True) -> "Dataset":
         """The pass that carries all that later steps need. With `binary`, the positive class is 1 and the rest 0."""
         classes = description.classes.labels
         positive = description.positive
@@ -46,7 +46,8 @@ class Dataset:
         kinds = (description.output_schema.field(name).type for name in description.schema.numeric)
         whole = np.array(list(map(whole_range, kinds)), float).reshape(-1, 2)
         counts = np.bincount(numbers, description.counts).astype(np.int64)
-        return Dataset(source.batches().flat_map(labelled).keep(), description.schema, whole, classes, counts, positive)
+        rows = source.batches().flat_map(labelled)
+        return Dataset(rows.keep() if cached else rows, description.schema, whole, classes, counts, positive)
 
     @property
     def size(self) -> int:

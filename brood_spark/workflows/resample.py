@@ -1,5 +1,6 @@
 """`resample`: the table, with artificial rows and without dropped ones."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,9 +12,11 @@ from brood_spark.core.progress import Timings
 from brood_spark.core.records import FLAT, Json
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
+from brood_spark.core.survey import by_key, lowest, sample_rows
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
 from brood_spark.features.dataset import Dataset, LevelOrder
+from brood_spark.features.fitting import default_encoding
 from brood_spark.learners.fitting import class_totals
 from brood_spark.learners.pilot import pilot_scores
 from brood_spark.report import Evidence
@@ -60,7 +63,7 @@ class Augmentation:
     tables: Blocks[pa.Table]
     schema: pa.Schema
     facts: ResampleFacts
-    table: Table
+    pictured: Table  # the training rows, or a sample of them
     made: Resampled
 
 
@@ -71,10 +74,28 @@ def with_method(settings: Settings) -> Settings:
     return replace(settings, method=settings.method or "brood")
 
 
+def _dataset(source: Source, description: Description) -> tuple[Dataset, Blocks[Rows] | None]:
+    """A random draw reads hashes alone. So it caches no features, but for a few rows, which are for the picture."""
+    settings = description.settings
+    if (
+        settings.method != "undersample"
+        or (settings.features.encoding or default_encoding(description.schema)) != "native"
+    ):
+        return Dataset.of(source, description), None
+    data = Dataset.of(source, description, cached=False)
+    share = sample_rows(len(data.schema.numeric)) / data.size
+
+    def lightened(rows: Rows) -> tuple[Rows, Rows]:
+        return rows.without_values(), lowest(rows, by_key, math.ceil(share * len(rows)))
+
+    pairs = data.rows.map(lightened).keep()
+    return replace(data, rows=pairs.map(lambda pair: pair[0])), pairs.map(lambda pair: pair[1])
+
+
 def augment(source: Source, description: Description, timings: Timings, cached: bool = False) -> Augmentation:
     """With `cached`, the artificial rows are made once however often they are read."""
     settings = description.settings
-    data = Dataset.of(source, description)
+    data, pictured = _dataset(source, description)
     training = data.rows
     fold: Fold | None = None
     order: LevelOrder | None = None
@@ -120,6 +141,8 @@ def augment(source: Source, description: Description, timings: Timings, cached: 
         ),
         notes=made.notes,
     )
+    if pictured is not None:
+        table = replace(table, rows=fold.only(pictured, TRAIN) if fold else pictured)
     return Augmentation(augmented.tables(source, made.added), augmented.schema, facts, table, made)
 
 
@@ -131,5 +154,5 @@ def run(engine: Engine, settings: Settings) -> Json:
         result = augment(source, description, job.timings, cached=True)
         with job.timings.step("write"), job.output.staging_data() as folder:
             write(result.tables, result.schema, folder)
-        picture = picture_of(result.table, result.made.rows)
+        picture = picture_of(result.pictured, result.made.rows)
         return job.publish(result.facts, Evidence(picture=picture, classes=description.classes.labels))
