@@ -100,10 +100,13 @@ class Sampler(Transformer, HasFeaturesCol, HasInputCols, HasLabelCol, DefaultPar
         label = self.getLabelCol()
 
         def resample(frame: DataFrame, features: list[str], categorical: list[str]) -> DataFrame:
+            floats = [name for name, kind in frame.dtypes if kind in ("float", "double")]
             used = {label, *features, *categorical}
             columns: dict[str, Any] = {
                 "exclude": [name for name in frame.columns if name not in used],
                 "features.categorical": categorical,
+                # Floats that were chosen as features stay so, even if they look like row numbers.
+                "features.numeric": [name for name in floats if name in features and name not in categorical],
             }
             return api.resample(frame, label, self.method(), **settings | columns)
 
