@@ -10,6 +10,7 @@ from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import BROOD, Rows
 from brood_spark.core.settings import CLEANERS, OVERSAMPLERS, Brood, Settings, steps_of
 from brood_spark.errors import InputError
+from brood_spark.sampling.blas import one_blas_thread
 from brood_spark.sampling.brood import brood
 from brood_spark.sampling.cleaners import clean, cleaned_classes
 from brood_spark.sampling.made import Facts, Made
@@ -93,6 +94,7 @@ class RealQuotas:
         return sum(quotas.tasks for quotas in self.steps)
 
 
+@one_blas_thread()
 def resample(table: Table, settings: Settings, pilot: Pilot | None = None) -> Resampled:
     """Runs the steps of `settings.method` from left to right. `hard_negatives` needs the `pilot`."""
     classes = len(table.classes)

@@ -20,6 +20,7 @@ from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings, limits, validated
 from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
+from brood_spark.sampling.blas import one_blas_thread
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.containers import Given, Matrix, as_matrix, is_polars
 from brood_spark.sklearn.inputs import Inputs, seed_of
@@ -94,7 +95,8 @@ class Sampler(BaseSampler):
 
     def fit_resample(self, X: Given, y: Given) -> tuple[Given, Given]:
         """The resampled X and y, in the containers that they came in."""
-        return self._fit_resample(X, y)
+        with one_blas_thread():
+            return self._fit_resample(X, y)
 
     def _labelled(self, X: Given, y: Given) -> Labelled:
         self._validate_params()

@@ -2,12 +2,14 @@
 
 import pickle
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import imblearn.under_sampling as peer
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import brood_spark.sklearn as ours
 from brood_spark.core.rows import Rows
@@ -221,3 +223,11 @@ def test_chains_are_read_and_checked():
     for method, cause in [("brood+smote", "comes last"), ("smote+tomec", "'tomek'"), ("auto+enn", "part of a chain")]:
         with pytest.raises(InputError, match=cause):
             validated({"method": method})
+
+
+def test_blas_gets_its_threads_back():
+    with threadpool_limits(2, "blas"):
+        before = [pool["num_threads"] for pool in threadpool_info()]
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda _: run(*blobs(), "tomek"), range(6)))
+        assert [pool["num_threads"] for pool in threadpool_info()] == before
