@@ -20,6 +20,7 @@ from brood_spark.core.settings import Brood
 from brood_spark.core.threads import in_threads, slices, thread_count
 from brood_spark.geometry.clearance import clear
 from brood_spark.geometry.tree import build
+from brood_spark.sampling.blas import one_blas_thread
 from brood_spark.sampling.candidates import EPS
 from brood_spark.sampling.cells import Cells
 from brood_spark.sampling.directions import mitchell
@@ -45,6 +46,7 @@ class Clearance:
         self.directions = mitchell(X.shape[1], 30, 50, 0)
         self.queries = self.rows[y[distinct] == 1]
 
+    @one_blas_thread()
     def ours(self) -> np.ndarray:
         m = len(self.queries)
         radii = np.full(len(self.rows), 4 - EPS)
