@@ -4,12 +4,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import in_memory, on_spark, papers, simulation
+from benchmarks import auto, guard, in_memory, on_spark, papers, serving, simulation, undersampling
 from benchmarks.data import Data
 from brood_spark.core.threads import thread_count
 
-SPEED = {**in_memory.BENCHMARKS, **on_spark.BENCHMARKS}
-QUALITY = {**papers.BENCHMARKS, **simulation.BENCHMARKS}
+SPEED = {**in_memory.BENCHMARKS, **on_spark.BENCHMARKS, **undersampling.BENCHMARKS, **serving.BENCHMARKS}
+QUALITY = {**papers.BENCHMARKS, **simulation.BENCHMARKS, **undersampling.QUALITY, **guard.BENCHMARKS, **auto.BENCHMARKS}
 
 parser = argparse.ArgumentParser(
     prog="python -m benchmarks", epilog=f"Speed: {', '.join(SPEED)}. Quality: {', '.join(QUALITY)}."
@@ -17,10 +17,13 @@ parser = argparse.ArgumentParser(
 parser.add_argument("names", nargs="*", default=list(SPEED))
 parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds large/, paper/ and slides/")
 parser.add_argument("--work", type=Path, help="keeps generated tables and outputs; default: a temporary folder")
+parser.add_argument("--peers", type=Path, help="for `peers`: a Python that has AutoGluon and CatBoost")
 arguments = parser.parse_args()
 if unknown := set(arguments.names) - SPEED.keys() - QUALITY.keys():
     parser.error(f"no benchmark is named {min(unknown)}")
 with tempfile.TemporaryDirectory() as scratch:
     for name in arguments.names:
         print(f"\n## {name} ({thread_count()} threads)\n", flush=True)
-        (SPEED | QUALITY)[name](Data(arguments.data.resolve(), (arguments.work or Path(scratch)).resolve()))
+        (SPEED | QUALITY)[name](
+            Data(arguments.data.resolve(), (arguments.work or Path(scratch)).resolve(), arguments.peers)
+        )

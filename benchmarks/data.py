@@ -23,6 +23,7 @@ def generated(name: str, rows: int, d: int = 30, part: int = 0) -> tuple[np.ndar
 class Data:
     public: Path
     work: Path
+    peers: Path | None = None  # the Python of an environment for AutoGluon, whose pins clash with ours
 
     def arrays(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A million generated rows, or a large public table with medians for nulls."""

@@ -15,7 +15,6 @@ from benchmarks.papers import published
 
 FALSE_ALERTS = 0.01
 RATE = 0.005
-MIXED_COLUMNS = {"vub_credit_scoring": ["V8"]}  # numbers and text
 NO_GUARD = {"enabled": False}
 
 
@@ -94,8 +93,7 @@ def floor_cost(data: Data) -> None:
     for path in published(data)[1]["imbalanced"]:
         table = pd.read_parquet(path).drop(columns=["split_1", "split_2", "split_3"])
         test = table[table.split_0 == "test"]
-        features = {"categorical": MIXED_COLUMNS.get(path.stem, [])}
-        floored = brood_spark.train(table, "label", positive=1, split_column="split_0", features=features)
+        floored = brood_spark.train(table, "label", positive=1, split_column="split_0")
         bare = replace(floored, model=replace(floored.model, prudence=replace(floored.model.prudence, mode="off")))
         precisions = [average_precision_score(test.label, model.predict(test).probability) for model in (bare, floored)]
         scores.append([*precisions, precisions[0] - precisions[1]])

@@ -124,20 +124,32 @@ def growth(data: Data) -> None:
 
 
 def ten_million(data: Data) -> None:
-    path = data.parquet("latent", 10)
     header("latent, 10M × 30", "Seconds", *MEMORY, "Result")
-    report = apart(_once, "resample", data, path, {"output": str(data.work / "verified")})
+    report = apart(_once, "resample", data, data.parquet("latent", 10), {"output": str(data.work / "verified")})
     row("resample", report["seconds"], *report["memory"], f"{report['rows']} {report['timings']}")
+
+
+def ten_million_verify(data: Data) -> None:
+    """Of the output of `ten_million`."""
     seconds, faults = apart(_verified, data)
-    row("verify", seconds, "", "", "", faults or "passes")
-    report = apart(_once, "train", data, path, {"method": "brood"})
-    scores = [round(report[own]["test"]["ap"], 4) for own in ("metrics", "baseline")]
-    row(
-        "train --method brood",
-        report["seconds"],
-        *report["memory"],
-        f"{len(report['workers'])} workers; AP, then plain: {scores}",
-    )
+    print(f"verify: {seconds:.0f} s; {faults or 'passes'}")
+
+
+def _trained(data: Data, millions: int, methods: tuple[str, ...]) -> None:
+    header(f"latent, {millions}M × 30", "Seconds", *MEMORY, "AP", "AP, plain", "Novel negatives", "Steps, s")
+    for method in methods:
+        report = apart(_once, "train", data, data.parquet("latent", millions), {"method": method})
+        scores = [report[model]["test"]["ap"] for model in ("metrics", "baseline")]
+        novel = f"{report['guard']['novel_test_negatives']:.2%}"
+        row(f"train --method {method}", report["seconds"], *report["memory"], *scores, novel, report["timings"])
+
+
+def ten_million_auto(data: Data) -> None:
+    _trained(data, 10, ("auto",))
+
+
+def ten_million_brood(data: Data) -> None:
+    _trained(data, 10, ("brood",))
 
 
 def cores(data: Data) -> None:
@@ -260,4 +272,5 @@ def lsh(data: Data) -> None:
     apart(_lsh, data)
 
 
-BENCHMARKS = {own.__name__: own for own in (overhead, cores, lsh, hard, growth, ten_million)}
+_TEN_MILLION = (ten_million, ten_million_verify, ten_million_auto, ten_million_brood)
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (overhead, cores, lsh, hard, growth, *_TEN_MILLION)}

@@ -8,9 +8,9 @@ import pandas as pd
 from benchmarks.data import Data
 from benchmarks.measure import header, row
 from brood_spark.core.settings import load
-from brood_spark.engines.spark.session import engine_for
 from brood_spark.publishing.output import AlreadyDone
 from brood_spark.workflows import compare
+from brood_spark.workflows.engines import engine_for
 
 CONF = Path(__file__).parents[1] / "conf"
 TREES = {"xgboost.reg_lambda": [10], "xgboost.max_depth": [5], "xgboost.subsample": [0.5], "compare.l2": [1]}
@@ -26,7 +26,7 @@ def compared(
 ) -> tuple[Any, Any]:
     """The report and its scores. With --work, a finished comparison is read back instead of rerun."""
     own = load(config and str(CONF / config), settings | {"input": list(map(str, tables)), "output": data.work / name})
-    with engine_for(None) as engine:
+    with engine_for(own) as engine:
         try:
             report = compare.run(engine, own)
         except AlreadyDone as done:

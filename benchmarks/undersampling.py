@@ -47,15 +47,6 @@ def smote_enn_ten_million(data: Data) -> None:
     on_spark(data, "smote+enn")
 
 
-def _typed(data: Data, path: Path) -> str:
-    """A copy whose text features are stored as categoricals, though some look like numbers."""
-    table = pd.read_parquet(path)
-    text = [name for name in table.select_dtypes(object) if not name.startswith("split_")]
-    (copy := data.work / "paper" / path.name).parent.mkdir(parents=True, exist_ok=True)
-    table.astype(dict.fromkeys(text, "category")).to_parquet(copy)
-    return str(copy)
-
-
 def undersamplers(data: Data) -> None:
     """The paper's ten imbalanced sets and its four splits, with this library's defaults."""
     settings = {
@@ -67,7 +58,7 @@ def undersamplers(data: Data) -> None:
         "oversample.ratio": 0.5,
     }
     paths = {
-        "input": [_typed(data, path) for path in published(data)[1]["imbalanced"]],
+        "input": list(map(str, published(data)[1]["imbalanced"])),
         "output": data.work / "undersamplers",
     }
     report = compare.run(LocalEngine(), validated(settings, paths, {"overwrite": True}))

@@ -23,6 +23,7 @@ from brood_spark.learners.parameters import DEFAULTS, Parameters, parameters
 from brood_spark.scoring.members import Trees, tree_margins
 
 SORTED_ROWS = 250_000
+THREADED_VALUES = 300_000  # on fewer, threads mostly wait for each other, and for long if the machine is busy
 PROGRESS_SECONDS = 15
 
 
@@ -85,7 +86,8 @@ class Booster:
         return [(gang.rank, Boosted(trees, shift, booster.num_boosted_rounds(), (reached,)))]
 
     def _train(self, train: Examples, valid: Examples, shift: float) -> xgb.Booster:
-        fixed = {"objective": "binary:logistic", "eval_metric": "logloss", "nthread": self.threads or thread_count()}
+        threads = (self.threads or thread_count()) if train.matrix.size >= THREADED_VALUES else 1
+        fixed = {"objective": "binary:logistic", "eval_metric": "logloss", "nthread": threads}
         params = parameters(DEFAULTS, fixed, self.params)
         rounds = params.pop("n_estimators")
         patience = params.pop("early_stopping_rounds")

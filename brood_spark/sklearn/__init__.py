@@ -4,6 +4,7 @@ from brood_spark.sklearn.brood import BROOD, Samples
 from brood_spark.sklearn.categorical import SMOTEN, SMOTENC
 from brood_spark.sklearn.classifier import BROODClassifier
 from brood_spark.sklearn.combined import SMOTEENN, SMOTETomek
+from brood_spark.sklearn.guard import Guard
 from brood_spark.sklearn.oversamplers import ADASYN, ROSE, SMOTE, BorderlineSMOTE, RandomOverSampler
 from brood_spark.sklearn.robust import BGMMSMOTE, FCRPSMOTE, DirichletSMOTE, DistanceSMOTE
 from brood_spark.sklearn.undersamplers import (
@@ -29,6 +30,7 @@ __all__ = [
     "DirichletSMOTE",
     "DistanceSMOTE",
     "EditedNearestNeighbours",
+    "Guard",
     "NearMiss",
     "NeighbourhoodCleaningRule",
     "RandomOverSampler",

@@ -1,5 +1,6 @@
 """The one pass that learns what a table's columns hold. Every finding merges, so no cut of the table can show."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -43,8 +44,8 @@ class Numbers:
 
     finite: int = 0
     infinite: int = 0
-    low: Number = np.inf
-    high: Number = -np.inf
+    low: Number = math.inf
+    high: Number = -math.inf
     whole: bool = True
     inexact: Number = 0  # a value that a double cannot give back
 

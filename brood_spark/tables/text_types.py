@@ -12,6 +12,8 @@ from brood_spark.tables.cell_kinds import NUMBERS, SHOWING, WHOLE, numbers_in, p
 from brood_spark.tables.profile import STYLES, ColumnProfile, Profile, Seen
 from brood_spark.tables.source import Source, column_of
 
+MOST_BANDS = 32
+
 
 @dataclass(frozen=True)
 class Conversion:
@@ -59,6 +61,8 @@ class TextTypes:
             return None
         if column.kinds.keys() == {"boolean"} and not numeric:
             return Conversion(pa.bool_(), missing=self.settings.missing)
+        if not numeric and name not in self.source.untyped and _holds_bands(column):
+            return None
         if not _holds_numbers(name, column, numeric):
             return None
         mark = self._decimal_mark(name, column.kinds)
@@ -96,8 +100,14 @@ class TextTypes:
         raise InputError(f"The column {name!r} holds {examples}, so its decimal mark is ambiguous. {remedy}.")
 
 
+def _holds_bands(column: ColumnProfile) -> bool:
+    """Few values, such as 1, 2, 3 and >4. Where a format has types and calls these text, it means that."""
+    few = column.tally is not None and len(column.tally) <= MOST_BANDS
+    return few and "word" in column.kinds and column.kinds.keys() <= {"word", "whole"}
+
+
 def _fits_a_long(column: ColumnProfile) -> bool:
-    return max(-column.numbers.low, column.numbers.high) < 2**63
+    return column.numbers.low >= -(2**63) and column.numbers.high < 2**63
 
 
 def _holds_numbers(name: str, column: ColumnProfile, required: bool) -> bool:

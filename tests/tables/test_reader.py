@@ -217,7 +217,9 @@ def test_zoned_timestamps_keep_their_zone_and_far_dates(any_cli, tmp_path):
 
 
 def test_integers_at_the_edge_of_64_bits_and_ones_own_missing_words(any_engine, tmp_path):
-    text = f"fits,over,x,label\n{2**63 - 1},{2**63},-999,a\n-{10**17},1,-NaN,b\nN/A,2,+1E2,b\nN/A,2,3,b\n"
+    text = (
+        f"fits,over,x,label\n{2**63 - 1},{2**63},-999,a\n-{10**17},1,-NaN,b\nN/A,2,+1E2,b\n" + f"-{10**17},2,3,b\n" * 2
+    )
     found = rows_of(typed(any_engine, tmp_path / "a.csv", text, **{"csv.missing": ["-999"]}))
     assert found[:3] == [(2**63 - 1, str(2**63), None, "a"), (-(10**17), "1", None, "b"), (None, "2", 100.0, "b")]
 

@@ -1,0 +1,69 @@
+"""Small jobs from start to exit, and scoring, each beside what a user would write with XGBoost alone."""
+
+import subprocess
+import sys
+import timeit
+
+import numpy as np
+import pandas as pd
+import xgboost
+
+import brood_spark
+from benchmarks.data import Data
+from benchmarks.measure import header, peaks, row, timed
+
+SCRIPT = """
+import sys, pandas, xgboost
+table = pandas.read_csv(sys.argv[1], sep=";")
+label = table.pop("y") == "yes"
+xgboost.XGBClassifier().fit(pandas.get_dummies(table), label)
+"""
+
+
+def _python(*arguments: object) -> None:
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+
+def start_to_exit(data: Data) -> None:
+    """The best of three, so that the kernels are cached."""
+    path = data.public / "raw" / "bank_marketing.csv"
+    options = ["--input", path, "--label", "y", "--method", "smote", "--output", data.work / "bank", "--overwrite"]
+    ours = timed(_python, "-m", "brood_spark", "train", *options, runs=3).seconds
+    script = timed(_python, "-c", SCRIPT, path, runs=3).seconds
+    header("bank_marketing.csv", "`train --method smote`, s", "pandas and `XGBClassifier()`, s", "Ratio")
+    row("From start to exit", ours, script, f"{ours / script:.2f}×")
+
+
+def one_row(data: Data) -> None:
+    header("A default model of", "Members", "`predict_one`, ms", "`predict_proba` on a one-row DataFrame, ms", "Ratio")
+    tables = {
+        "The demo's table": brood_spark.example_payments()
+        .drop(columns="payment_id")
+        .rename(columns={"fraud": "label"}),
+        "card_fraud": pd.read_parquet(data.public / "paper" / "card_fraud.parquet").filter(regex="^(?!split_)"),
+    }
+    for name, table in tables.items():
+        model = brood_spark.train(table, "label")
+        features = table[model.features]
+        features = features.astype(dict.fromkeys(features.select_dtypes(object), "category"))
+        peer = xgboost.XGBClassifier(enable_categorical=True).fit(features, table.label)
+        calls = ((model.predict_one, table.iloc[0].to_dict()), (peer.predict_proba, features[:1]))
+        ours, theirs = (
+            min(timeit.repeat(lambda call=call: call[0](call[1]), number=100, repeat=5)) * 10 for call in calls
+        )
+        row(name, len(model.model.ensemble.members), ours, theirs, f"{ours / theirs:.2f}×")
+
+
+def reasons(data: Data) -> None:
+    """The command on a small and a large file, with the default model of the demo's table."""
+    brood_spark.train(brood_spark.example_payments(), "fraud", output=data.work / "payments", overwrite=True)
+    header("Rows", "`--reasons`", "Seconds", "Rows a second", "Peak memory, MB")
+    for rows, count in ((150_000, 3), (450_000, 3), (450_000, 0)):
+        brood_spark.example_payments(rows, seed=1).to_parquet(path := data.work / "payments.parquet")
+        options = ["--model", data.work / "payments", "--input", path, "--output", data.work / "scores", "--overwrite"]
+        with peaks() as peak:
+            seconds = timed(_python, "-m", "brood_spark", "predict", *options, "--reasons", count).seconds
+        row(f"{rows:,}", count, seconds, f"{np.round(rows / seconds, -2):,.0f}", peak["worker"])
+
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (start_to_exit, one_row, reasons)}
