@@ -192,18 +192,19 @@ def oversamplers(data: Data) -> None:
 
 
 def cleaners(data: Data) -> None:
-    """imbalanced-learn searches from all rows among all, so each of its runs takes many minutes."""
+    """imbalanced-learn would take most of an hour, so its search alone is timed on a share of its queries."""
     X, y = data.arrays("latent")
     X = standardised(X)
-    header("latent, 1M × 30", "Ours, s", "MB", "imbalanced-learn, s", "MB", "Faster", "Rows dropped", "The same rows")
-    for name in ("TomekLinks", "EditedNearestNeighbours"):
-        sampler = getattr(ours, name)()
-        other = getattr(peer_cleaners, name)(n_jobs=thread_count())
-        mine = timed(lambda sampler=sampler: len(sampler.fit_resample(X, y)[1]), runs=2)
-        theirs = timed(lambda other=other: len(other.fit_resample(X, y)[1]))
-        same = np.array_equal(sampler.sample_indices_, other.sample_indices_)
-        speed = f"{theirs.seconds / mine.seconds:.0f}×"
-        row(name, mine.seconds, mine.megabytes, theirs.seconds, theirs.megabytes, speed, len(X) - mine.result, same)
+    header("latent, 1M × 30", "Ours, s", "MB", "imbalanced-learn's search, s", "Faster", "The same rows of 50,000")
+    for name, k in (("TomekLinks", 2), ("EditedNearestNeighbours", 4)):
+        mine = timed(getattr(ours, name)().fit_resample, X, y, runs=2)
+        index = NearestNeighbors(n_neighbors=k, n_jobs=thread_count()).fit(X)
+        theirs = timed(index.kneighbors, X[::200]).seconds * 200
+        samplers = [getattr(ours, name)(standardize=False), getattr(peer_cleaners, name)(n_jobs=thread_count())]
+        for sampler in samplers:
+            sampler.fit_resample(X[:50_000], y[:50_000])
+        same = np.array_equal(*(sampler.sample_indices_ for sampler in samplers))
+        row(name, mine.seconds, mine.megabytes, theirs, f"{theirs / mine.seconds:.0f}×", same)
 
 
 def threads(data: Data) -> None:

@@ -52,3 +52,18 @@ def sorted_rows(x):
 
 def files_in(folder):
     return {str(path): path.read_bytes() if path.is_file() else None for path in Path(folder).rglob("*")}
+
+
+def payments(n=3000, seed=0):
+    """Fraud grows with `amount`, falls with `age`, and is common at one merchant code. `noise` means nothing."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "code": random.choice(["m1", "m2", "m3"], n),
+            "amount": random.lognormal(3.5, 0.7, n).round(2),
+            "age": random.integers(18, 80, n).astype(float),
+            "noise": random.normal(size=n).round(4),
+        }
+    )
+    odds = -4 + 1.6 * (np.log(table.amount) - 3.5) - (table.age - 45) / 20 + 2.5 * (table.code == "m3")
+    return table.assign(label=(random.random(n) < 1 / (1 + np.exp(-odds))).astype(int))

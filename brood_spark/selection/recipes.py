@@ -15,16 +15,23 @@ from brood_spark.learners.parameters import Parameters, parameters
 from brood_spark.selection.trials import Trial
 
 HISTOGRAM_BINS = 8192  # over all features; on small, wide tables a tree's time goes with this
-EXACT_KNN_ROWS = 20_000  # beyond this, knn widths would cost more than all other trials
+EXACT_KNN_ROWS = 10_000  # beyond this, knn widths would cost more than all other trials
 
-_SLOW = {"learning_rate": 0.05, "n_estimators": 800, "early_stopping_rounds": 50}
+_SLOW = {"learning_rate": 0.05, "n_estimators": 800, "early_stopping_rounds": 40, "min_child_weight": 0}
+_QUICK = {"learning_rate": 0.1, "n_estimators": 400, "early_stopping_rounds": 20, "min_child_weight": 0.1}
 TREES: dict[str, Parameters] = {
     "tiny": _SLOW | {"max_depth": 2, "subsample": 0.5, "colsample_bynode": 0.3, "min_child_weight": 0.1},
     "shallow": _SLOW
     | {"max_depth": 3, "subsample": 0.75, "colsample_bytree": 0.7, "min_child_weight": 0.1, "reg_lambda": 3},
-    "damped": _SLOW
-    | {"max_depth": 5, "subsample": 0.75, "colsample_bynode": 0.5, "min_child_weight": 0, "reg_lambda": 10},
-    "random": _SLOW | {"max_depth": 7, "subsample": 0.5, "colsample_bynode": 0.25, "min_child_weight": 0},
+    "keen": _SLOW | {"learning_rate": 0.08, "max_depth": 4, "subsample": 0.9, "min_child_weight": 0.3},
+    "damped": _SLOW | {"max_depth": 5, "subsample": 0.75, "colsample_bynode": 0.5, "reg_lambda": 10},
+    "random": _SLOW | {"max_depth": 7, "subsample": 0.5, "colsample_bynode": 0.25},
+    # One step of Newton's method falls short of a rare class's log-odds, so a forest takes three.
+    "forest": {"learning_rate": 0.7, "n_estimators": 3, "early_stopping_rounds": 0, "max_delta_step": 2}
+    | {"num_parallel_tree": 40, "max_depth": 8, "subsample": 0.6, "colsample_bynode": 0.2, "min_child_weight": 0},
+    "quick and shallow": _QUICK | {"max_depth": 3, "subsample": 0.8, "reg_lambda": 3},
+    "quick and damped": _QUICK | {"max_depth": 5, "subsample": 0.8, "colsample_bynode": 0.5, "reg_lambda": 10},
+    "quick and deep": _QUICK | {"max_depth": 8, "subsample": 0.7, "colsample_bynode": 0.4, "reg_lambda": 5},
 }
 
 
@@ -33,18 +40,28 @@ class Entry(NamedTuple):
     settings: Mapping[str, object] = {}
 
 
+_WOE = {"features.encoding": "woe"}
 SMALL = [
     Entry("damped"),
-    Entry("random", {"features.encoding": "woe"}),
-    Entry("linear"),
-    Entry("tiny", {"features.encoding": "woe"}),
-    Entry("shallow", {"method": "rose+brood", "oversample.ratio": 0.1, "brood.width": "knn", "brood.c_ood_1": 5}),
+    Entry("tiny", _WOE),
+    Entry("linear", {"compare.l2": 100}),
+    Entry("keen"),
+    Entry("shallow", {"method": "rose", "oversample.ratio": 0.3, **_WOE}),
     Entry("shallow", {"features.encoding": "paper"}),
+    Entry("random", _WOE),
+    Entry("linear", {"compare.l2": 10}),
+    Entry("forest", _WOE),
+    Entry("shallow", {"method": "brood", "brood.width": "knn", "brood.c_ood_1": 10}),
 ]
 LARGE = [
-    Entry("damped"),
-    Entry("random", {"features.encoding": "woe"}),
-    Entry("shallow"),
+    Entry("quick and damped"),
+    Entry("quick and shallow"),
+    Entry("quick and deep"),
+    Entry("quick and damped", {"method": "undersample"}),
+    Entry("quick and deep", {"method": "undersample"}),
+    Entry("quick and damped", {"method": "hard_negatives"}),
+    Entry("quick and shallow", {"method": "undersample+rose"}),
+    Entry("quick and damped", {"method": "undersample+brood", "brood.c_ood_1": 2, "brood.max_samples": 20_000}),
 ]
 
 

@@ -132,3 +132,45 @@ def test_a_part_without_positives_is_refused():
     data = dataset(*blobs(100, 2, 0.02))
     with pytest.raises(InputError, match="need two classes"):
         splits.part_counts(data, [splits.one_split(data, validated())], (TRAIN, VALID, TEST))
+
+
+def test_few_distinct_rows_are_balanced_or_refused():
+    random = np.random.default_rng(0)
+    X = random.choice(14, (4000, 1), p=np.array([8, 5, 4, 3, 3, 2, 2, 2, 2, 1, 1, 1, 1, 1]) / 36).astype(float)
+    y = (random.random(4000) < 0.1).astype(int)
+    for seed in range(5):
+        parts = parts_of(dataset(X, y), seed=seed)
+        np.testing.assert_allclose(np.bincount(parts) / 4000, [0.6, 0.2, 0.2], atol=0.05)
+        assert len(set(zip(X[:, 0], parts, strict=True))) == 14
+    with pytest.raises(InputError, match="same features"):
+        parts_of(dataset(np.minimum(X, 1) * (random.random((4000, 1)) < 0.1), y))
+
+
+def test_rows_without_a_group_are_groups_of_their_own_and_a_huge_group_is_refused():
+    X, y = blobs(3000)
+    guests = np.arange(3000) % 10 < 8
+    parts = parts_of(dataset(X, y, np.where(guests, np.nan, np.arange(3000) // 30)), group="g")
+    np.testing.assert_allclose(np.bincount(parts) / 3000, [0.6, 0.2, 0.2], atol=0.01)
+    with pytest.raises(InputError, match="the same 'g'"):
+        parts_of(dataset(X, y, np.where(guests, -1, np.arange(3000) // 30)), group="g")
+
+
+def test_a_cut_in_time_goes_to_the_nearer_end_of_a_long_tie():
+    X, y = blobs(1000)
+    assert np.bincount(parts_of(dataset(X, y, np.repeat([1, 2, 3, 4], [300, 310, 200, 190])), time="t")).tolist() == [
+        610,
+        200,
+        190,
+    ]
+    with pytest.raises(InputError, match="the same 't'"):
+        parts_of(dataset(X, y, np.arange(1000) // 334), time="t")
+
+
+@pytest.mark.parametrize("split", [{"group": "g"}, {"time": "t"}])
+def test_inner_folds_respect_groups_and_time(split):
+    marks = np.arange(1000) // 10
+    data = dataset(*blobs(1000), marks)
+    for fold in splits.inner_folds(data, validated(split), 5):
+        parts = fold.parts(data.rows.items[0])
+        assert not set(marks[parts == TRAIN]) & set(marks[parts == VALID])
+        assert "group" in split or marks[parts == TRAIN].max() < marks[parts == VALID].min()

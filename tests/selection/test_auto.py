@@ -1,0 +1,82 @@
+"""`auto`: bags on small tables, a race on large ones, and the derived columns."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import brood_spark
+from brood_spark.core.settings import validated
+from brood_spark.learners.constraints import Constraints
+from brood_spark.scoring.storage import files_of
+from brood_spark.selection import choosing, racing, recipes
+from brood_spark.selection.recipes import Entry
+from tests.data import blobs, payments
+from tests.learners.test_models import dataset
+
+QUICK = {"n_estimators": 20, "learning_rate": 0.3}
+
+
+def test_auto_keeps_to_its_budget_and_to_what_the_user_set():
+    settings = validated({"features.encoding": "woe", "xgboost.eta": 0.3, "brood.c_ood_1": 7})
+    trials = recipes.trials_for(recipes.SMALL, dataset(*blobs()), settings, Constraints({}))
+    chosen = [trial.recipe.settings for trial in trials if trial.recipe.learner == "xgboost"]
+    assert {(s.features.encoding, s.xgboost["learning_rate"], s.brood.c_ood_1) for s in chosen} == {("woe", 0.3, 7)}
+    assert (
+        len(recipes.trials_for(recipes.SMALL, dataset(*blobs()), validated({"train.trials": 2}), Constraints({}))) == 2
+    )
+
+
+def test_a_price_that_is_unusual_for_its_product_is_found():
+    """Neither the value nor the quantity is unusual by itself."""
+    random = np.random.default_rng(0)
+    product, label = random.integers(0, 150, 4000), random.random(4000) < 0.05
+    quantity = random.lognormal(random.normal(3, 1, 150)[product], 1)
+    price = random.lognormal(random.normal(2, 1.5, 150)[product] + label * random.choice([-1, 1], 4000), 0.1)
+    table = pd.DataFrame(
+        {"product": product.astype(str) + "p", "quantity": quantity, "value": quantity * price, "label": label}
+    )
+    model = brood_spark.train(table, "label", train={"trials": 1}, xgboost=QUICK)
+    assert model.report["metrics"]["test"]["ap"] > 0.9 > 0.3 > model.report["baseline"]["test"]["ap"]
+    assert list(model.explain(table[:5])) == ["quantity", "value", "product", "_base", "_guard"]
+
+
+def test_plain_xgboost_stands_in_when_no_trial_can_run(monkeypatch):
+    monkeypatch.setattr("brood_spark.selection.bags.SMALL", [Entry("shallow", {"features.encoding": "paper"})])
+    table = pd.DataFrame({"x": np.arange(4000) // 4 * 0.5, "label": [0, 0, 0, 1] * 1000})
+    report = brood_spark.train(table, "label", xgboost=QUICK, guard={"enabled": False}).report
+    assert report["metrics"]["test"]["ap"] == report["baseline"]["test"]["ap"]
+    assert "information value" in report["notes"][0]
+
+
+@pytest.mark.parametrize("bagged_rows", [10**6, 10])
+def test_a_time_limit_that_has_passed_leaves_plain_xgboost(monkeypatch, bagged_rows):
+    monkeypatch.setattr(choosing, "BAGGED_ROWS", bagged_rows)
+    report = brood_spark.train(payments(), "label", train={"time_limit": 1e-9}, xgboost=QUICK).report
+    assert [trial["choices"]["trees"] for trial in report["trials"] if trial["chosen"]] == ["plain"]
+
+
+def test_the_gain_is_split_between_resampling_and_the_rest(monkeypatch):
+    entries = [Entry("linear"), Entry("shallow", {"method": "rose"})]
+    reports = []
+    for tried in (entries, entries[:1]):
+        monkeypatch.setattr("brood_spark.selection.bags.SMALL", tried)
+        table = payments().assign(amount=lambda table: (table.amount * 7) % 300)
+        reports.append(brood_spark.train(table, "label", xgboost=QUICK, train={"refit": False}).report)
+    both, linear = (report["metrics"]["test"]["ap"] for report in reports)
+    assert both != linear
+    assert reports[0]["gain"] == pytest.approx(
+        {"resampling": both - linear, "rest": linear - reports[0]["baseline"]["test"]["ap"]}
+    )
+
+
+def test_a_race_on_draws_gives_true_probabilities_under_any_row_order(monkeypatch):
+    monkeypatch.setattr(choosing, "BAGGED_ROWS", 10)
+    monkeypatch.setattr(racing, "SEARCH_VALUES", 12_000)
+    table = payments(12_000)
+    one, other = (
+        brood_spark.train(rows, "label", train={"max_rows": 4000}, xgboost=QUICK) for rows in (table, table[::-1])
+    )
+    assert files_of(one.model) == files_of(other.model)
+    assert "a draw" in one.report["notes"][0]
+    assert one.predict(payments(seed=1)).probability.mean() == pytest.approx(table.label.mean(), rel=0.15)
+    assert one.report["metrics"]["test"]["roc_auc"] > 0.84
