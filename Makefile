@@ -1,17 +1,20 @@
-# Needs Python 3.11 or later and Java 17 or later. Each target makes the environment that it uses.
+# Needs Python 3.11 or later, and for Spark, Java 17 or later. Each target makes the environment that it uses.
 PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = pip install --quiet --disable-pip-version-check --no-deps
 SMOKE = -k "smote or two_workers or the_augmented_table or grid_ties-kept_min_knn or title or CRLF or output_tables" \
 	tests/sampling tests/workflows tests/tables tests/publishing
 
-.PHONY: demo test lint test-slow test-cluster test-spark35 smoke-spark35 benchmark docs java
+.PHONY: demo test test-quick lint test-slow test-cluster test-spark35 smoke-spark35 benchmark docs java
 
 demo: .venv/ready
 	$(BIN)/brood-spark demo --output out/demo
 
-test: .venv/ready
+test: .venv/ready java
 	$(BIN)/pytest
+
+test-quick: .venv/ready
+	$(BIN)/pytest -m "not spark and not slow"
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -22,16 +25,16 @@ lint: .venv/ready
 test-slow: .venv/extras test-spark35
 	$(BIN)/pytest -m slow
 
-test-cluster: .venv/ready
+test-cluster: .venv/ready java
 	$(BIN)/pytest -m slow -k standalone
 
-test-spark35: .venv-spark35/ready
+test-spark35: .venv-spark35/ready java
 	.venv-spark35/bin/pytest
 
-smoke-spark35: .venv-spark35/ready
+smoke-spark35: .venv-spark35/ready java
 	.venv-spark35/bin/pytest $(SMOKE)
 
-benchmark: .venv/extras
+benchmark: .venv/extras java
 	$(BIN)/python -m benchmarks $(ARGS)
 
 docs: .venv/ready
@@ -43,7 +46,7 @@ java:
 
 .venv/ready: conf/pins/spark4.txt
 .venv-spark35/ready: conf/pins/spark35.txt
-.venv/ready .venv-spark35/ready: conf/pins/common.txt | java
+.venv/ready .venv-spark35/ready: conf/pins/common.txt
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/$(INSTALL) --requirement $(filter-out %common.txt,$^) --editable .
 	touch $@

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -36,6 +37,7 @@ def apart(work: Callable[..., Any], *arguments: Any) -> Any:
 @contextmanager
 def session(data: Data, cores: int = 2, **more: str) -> Iterator[Engine]:
     """With a 6 GB heap, and warm: one small job has run."""
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     quiet = {"spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR", "spark.driver.memory": "6g"}
     spark = SparkSession.builder.master(f"local[{cores}]").config(map=local_properties() | quiet | more).getOrCreate()
     engine = Engine(spark)

@@ -41,6 +41,9 @@ def by_autogluon(fitting: pd.DataFrame, label: pd.Series, test: pd.DataFrame) ->
 def main(fitting_path: str, test_path: str) -> None:
     fitting = pd.read_parquet(fitting_path)
     test = pd.read_parquet(test_path)
+    for table in (fitting, test):
+        texts = table.select_dtypes("string").columns
+        table[texts] = table[texts].astype(object).where(table[texts].notna(), np.nan)
     label = fitting.pop("label")
     truth = test.pop("label")
     found = {}

@@ -45,7 +45,7 @@ def one_row(data: Data) -> None:
     for name, table in tables.items():
         model = brood_spark.train(table, "label")
         features = table[model.features]
-        features = features.astype(dict.fromkeys(features.select_dtypes(object), "category"))
+        features = features.astype(dict.fromkeys(features.select_dtypes([object, "string"]), "category"))
         peer = xgboost.XGBClassifier(enable_categorical=True).fit(features, table.label)
         calls = ((model.predict_one, table.iloc[0].to_dict()), (peer.predict_proba, features[:1]))
         ours, theirs = (

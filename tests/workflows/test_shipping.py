@@ -35,7 +35,8 @@ def test_a_level_that_only_test_rows_hold_changes_nothing(method):
 def test_a_large_offset_keeps_its_signal(encoding):
     tables = [TABLE.assign(part=PARTS, amount=TABLE.amount.round() + offset) for offset in (0, 4e11)]
     plain, moved = (
-        trained(table, split_column="part", features={"encoding": encoding}).predict(table) for table in tables
+        trained(table, split_column="part", features={"encoding": encoding}, guard={"enabled": False}).predict(table)
+        for table in tables
     )
     np.testing.assert_allclose(moved.probability, plain.probability, atol=1e-6)
 
