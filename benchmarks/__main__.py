@@ -11,19 +11,17 @@ from brood_spark.core.threads import thread_count
 SPEED = {**in_memory.BENCHMARKS, **on_spark.BENCHMARKS, **undersampling.BENCHMARKS, **serving.BENCHMARKS}
 QUALITY = {**papers.BENCHMARKS, **simulation.BENCHMARKS, **undersampling.QUALITY, **guard.BENCHMARKS, **auto.BENCHMARKS}
 
-parser = argparse.ArgumentParser(
-    prog="python -m benchmarks", epilog=f"Speed: {', '.join(SPEED)}. Quality: {', '.join(QUALITY)}."
-)
+ALL = SPEED | QUALITY | on_spark.LONG
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", epilog=f"The benchmarks: {', '.join(ALL)}.")
 parser.add_argument("names", nargs="*", default=list(SPEED))
 parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds large/, paper/ and slides/")
 parser.add_argument("--work", type=Path, help="keeps generated tables and outputs; default: a temporary folder")
 parser.add_argument("--peers", type=Path, help="for `peers`: a Python that has AutoGluon and CatBoost")
 arguments = parser.parse_args()
-if unknown := set(arguments.names) - SPEED.keys() - QUALITY.keys():
+if unknown := set(arguments.names) - ALL.keys():
     parser.error(f"no benchmark is named {min(unknown)}")
 with tempfile.TemporaryDirectory() as scratch:
     for name in arguments.names:
         print(f"\n## {name} ({thread_count()} threads)\n", flush=True)
-        (SPEED | QUALITY)[name](
-            Data(arguments.data.resolve(), (arguments.work or Path(scratch)).resolve(), arguments.peers)
-        )
+        ALL[name](Data(arguments.data.resolve(), (arguments.work or Path(scratch)).resolve(), arguments.peers))

@@ -154,6 +154,11 @@ def ten_million_brood(data: Data) -> None:
     _trained(data, 10, ("brood",))
 
 
+def hundred_million(data: Data) -> None:
+    """It needs about 70 GB of disk."""
+    _trained(data, 100, ("auto",))
+
+
 def cores(data: Data) -> None:
     header("isotropic, 1M × 30", "One core, s", "Two, s", "Faster")
     one, two = (apart(_pinned, data, data.parquet("isotropic", 1), count) for count in (1, 2))
@@ -276,3 +281,4 @@ def lsh(data: Data) -> None:
 
 _TEN_MILLION = (ten_million, ten_million_verify, ten_million_auto, ten_million_brood)
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (overhead, cores, lsh, hard, growth, *_TEN_MILLION)}
+LONG = {"hundred_million": hundred_million}  # only when named

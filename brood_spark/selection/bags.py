@@ -10,8 +10,8 @@ from brood_spark.core.rows import Rows
 from brood_spark.engines.local import Local
 from brood_spark.learners.constraints import Constraints
 from brood_spark.learners.fitting import Recipe
-from brood_spark.scoring.members import Ensemble, Member
-from brood_spark.selection.blending import Blend, HeldOut, blend
+from brood_spark.scoring.members import Ensemble
+from brood_spark.selection.blending import HeldOut, blends
 from brood_spark.selection.choice import Choice, Ingredient, TrialRecord, plain
 from brood_spark.selection.recipes import SMALL, trials_for
 from brood_spark.selection.splits import TRAIN, VALID, Fold, inner_folds, part_counts
@@ -48,19 +48,16 @@ def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float
     tuning = rows[holder.of(rows) >= 0]
     margins = np.array([_HeldOutMargins(holder, [outcome.ensemble for outcome in bag])(tuning) for bag in ran])
     held = HeldOut(margins, tuning.label == 1, tuning.weights)
-    chosen = blend(held, np.ones(len(ran), bool), MEMBERS, settings.train.calibrate)
-    unresampled = np.array([bag[0].trial.recipe.settings.method == "none" for bag in ran])
-    without = None
-    if chosen.weights[~unresampled].any() and unresampled.any():
-        without = blend(held, unresampled, MEMBERS, settings.train.calibrate)
-    shares = chosen.weights / chosen.weights.sum()
+    resampled = np.array([bag[0].trial.resamples for bag in ran])
+    chosen, without, shown = blends(held, resampled, MEMBERS, settings.train.calibrate)
+    shares = chosen.shares
     records[:0] = [
         TrialRecord(bag[0].trial.choices, bool(shares[i]), shares[i], held.figures(i)) for i, bag in enumerate(ran)
     ]
 
     recipes = list(map(_settled, ran))
     members = [[outcome.fit().member for outcome in bag] for bag in ran]
-    by_fold = [_ensemble([[bag[number]] for bag in members], chosen) for number in range(len(folds))]
+    by_fold = [chosen.ensemble([[bag[number]] for bag in members]) for number in range(len(folds))]
     if settings.time:  # the earlier folds lack the latest rows, which matter most
         used = np.flatnonzero(chosen.weights + (without.weights if without else 0))
         for number, outcome in zip(
@@ -68,16 +65,16 @@ def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float
         ):
             members[number] = [outcome.fit().member]
     return Choice(
-        ensemble=_ensemble(members, chosen),
+        ensemble=chosen.ensemble(members),
         baseline=baseline.ensemble,
-        unresampled=_ensemble(members, without) if without else None,
+        unresampled=without.ensemble(members) if without else None,
         held_out=_HeldOutMargins(holder, by_fold),
         tuning=Local([tuning]),
         ingredients=[
             Ingredient(recipe, weight) for recipe, weight in zip(recipes, chosen.weights, strict=True) if weight
         ],
         trials=records,
-        shown=ran[int(np.argmax((shares > 0) * (1 + ~unresampled) + shares))][-1],
+        shown=ran[shown][-1],
     )
 
 
@@ -121,14 +118,6 @@ def _settled(bag: Sequence[Outcome]) -> Recipe:
     rounds = round(float(np.mean([fitted.settings.xgboost["n_estimators"] for fitted in recipes])))
     settings = replace(recipe.settings, xgboost=recipe.settings.xgboost | {"n_estimators": rounds})
     return replace(recipe, settings=settings, shift=float(np.mean([fitted.shift or 0.0 for fitted in recipes])))
-
-
-def _ensemble(bags: Sequence[Sequence[Member]], chosen: Blend) -> Ensemble:
-    pairs = zip(bags, chosen.weights.tolist(), strict=True)
-    return Ensemble(
-        tuple(replace(member, weight=weight / len(bag)) for bag, weight in pairs if weight for member in bag),
-        chosen.shift,
-    )
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """Weights for a sum of members' log-odds, from rows that none of them learnt from."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
 
 from brood_spark.engines.local import Local
+from brood_spark.scoring.members import Ensemble, Member
 from brood_spark.selection.metrics import Scored, measure
 
 STEPS = 12
@@ -29,6 +32,22 @@ class HeldOut(NamedTuple):
 class Blend(NamedTuple):
     weights: np.ndarray  # (members,)
     shift: float = 0.0
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.weights / self.weights.sum()
+
+    def ensemble(self, bags: Sequence[Sequence[Member]]) -> Ensemble:
+        """The members of a bag share its weight."""
+        pairs = zip(bags, self.weights.tolist(), strict=True)
+        members = (replace(member, weight=weight / len(bag)) for bag, weight in pairs if weight for member in bag)
+        return Ensemble(tuple(members), self.shift)
+
+
+class Blends(NamedTuple):
+    chosen: Blend
+    unresampled: Blend | None  # what the same choice gives without resampled members; None if it has none
+    shown: int  # the member that the report draws: the heaviest resampled one, or else the heaviest
 
 
 def greedy_weights(held: HeldOut, allowed: np.ndarray, most: int) -> np.ndarray:
@@ -57,6 +76,15 @@ def calibrated(held: HeldOut, weights: np.ndarray) -> Blend:
     return Blend(weights * slope, float(middle * (1 - slope) + shift))
 
 
-def blend(held: HeldOut, allowed: np.ndarray, most: int, calibrate: bool) -> Blend:
-    weights = greedy_weights(held, allowed, most)
-    return calibrated(held, weights) if calibrate else Blend(weights)
+def blends(held: HeldOut, resampled: np.ndarray, most: int, calibrate: bool) -> Blends:
+    """`resampled` (members,) marks those that learnt from resampled rows."""
+
+    def blend(allowed: np.ndarray) -> Blend:
+        weights = greedy_weights(held, allowed, most)
+        return calibrated(held, weights) if calibrate else Blend(weights)
+
+    chosen = blend(np.ones(len(resampled), bool))
+    if not chosen.weights[resampled].any():
+        return Blends(chosen, None, int(chosen.weights.argmax()))
+    unresampled = None if resampled.all() else blend(~resampled)
+    return Blends(chosen, unresampled, int((chosen.weights * resampled).argmax()))

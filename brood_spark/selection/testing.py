@@ -16,7 +16,7 @@ from brood_spark.selection.choice import Choice
 from brood_spark.selection.metrics import BINS_PER_LOGIT, HIGHEST_LOGIT, Measured, Scored, measure
 from brood_spark.selection.operating import OperatingPoint, operating_points
 from brood_spark.selection.splits import TEST, VALID, Fold, groups_of, marks_of
-from brood_spark.selection.trials import margins_of, scored, scored_rows
+from brood_spark.selection.trials import margins_of, scored_rows
 from brood_spark.selection.verdict import Paired, Verdict, paired_bootstrap
 from brood_spark.tables.schema import Features
 
@@ -49,37 +49,39 @@ class Tested(NamedTuple):
     novel_negatives: float | None  # their share
 
 
-def tune(
-    rows: Blocks[Rows],
-    fold: Fold,
-    choice: Choice,
-    prudence: Prudence | None,
-    level_counts: list[int],
-    settings: Settings,
-) -> Tuned:
+class _TuningBlock(NamedTuple):
+    scored: Scored
+    valid: Scored  # of those, the validation rows
+    baseline: Scored  # the same rows, by plain XGBoost
+    gaps: np.ndarray  # their count in each feature, and then the number of those rows
+
+
+def tune(fold: Fold, choice: Choice, prudence: Prudence | None, level_counts: list[int], settings: Settings) -> Tuned:
     budget = settings.train.alert_budget
     held_out = choice.held_out
+    plain = margins_of(choice.baseline)
 
-    def score(block: Rows) -> tuple[Scored, np.ndarray]:
+    def score(block: Rows) -> _TuningBlock:
         found = scores_of(
             Features(block.x, block.levels),
             lambda filled: held_out(block.but(x=filled.x, levels=filled.levels)),
             prudence,
         )
-        return scored_rows(block, found.probability), fold.parts(block) == VALID
+        scored = scored_rows(block, found.probability)
+        is_valid = fold.parts(block) == VALID
+        valid = block if is_valid.all() else block[is_valid]
+        gaps = gap_counts(Features(valid.x, known_levels(valid.levels, level_counts)))
+        baseline = scored_rows(valid, special.expit(plain(valid)))
+        return _TuningBlock(scored, scored.take(is_valid), baseline, np.append(gaps, len(valid)))
 
-    def gaps(block: Rows) -> np.ndarray:
-        return np.append(gap_counts(Features(block.x, known_levels(block.levels, level_counts))), len(block))
-
-    tuning = choice.tuning.map(score).keep()
-    threshold = measure(tuning.map(lambda pair: pair[0]), alert_budget=budget).threshold
-    validation = tuning.map(lambda pair: pair[0].take(pair[1]))
-    valid = measure(validation, threshold, budget)
-    baseline = measure(scored(fold.only(rows, VALID), margins_of(choice.baseline)).keep(), alert_budget=budget)
+    blocks = choice.tuning.map(score).keep()
+    threshold = measure(blocks.map(lambda block: block.scored), alert_budget=budget).threshold
+    valid = measure(blocks.map(lambda block: block.valid), threshold, budget)
+    baseline = measure(blocks.map(lambda block: block.baseline), alert_budget=budget)
     edges = _decile_edges(valid)
-    counts = validation.map(lambda block: binned(block.score, edges)).reduce(np.add)
-    gapped = fold.only(rows, VALID).map(gaps).reduce(np.add)
-    return Tuned(threshold, valid, baseline, edges, counts, gapped[:-1] / gapped[-1])
+    counts = blocks.map(lambda block: binned(block.valid.score, edges)).reduce(np.add)
+    gaps = blocks.map(lambda block: block.gaps).reduce(np.add)
+    return Tuned(threshold, valid, baseline, edges, counts, gaps[:-1] / gaps[-1])
 
 
 def _decile_edges(measured: Measured) -> np.ndarray:

@@ -39,6 +39,10 @@ class Trial:
     deadline: float | None = None  # by `time.time`; it does not start after this
     pictured: bool = False
 
+    @property
+    def resamples(self) -> bool:
+        return self.recipe.settings.method != "none"
+
 
 @dataclass(frozen=True)
 class Outcome:

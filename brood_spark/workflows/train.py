@@ -10,15 +10,14 @@ from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings, steps_of
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
-from brood_spark.features.dataset import Dataset, LevelOrder
+from brood_spark.features.dataset import Dataset
 from brood_spark.learners.capacity import Capacity
 from brood_spark.learners.constraints import Constraints
-from brood_spark.learners.fitting import class_totals
 from brood_spark.learners.guard import fit_guard
 from brood_spark.learners.parameters import check_parameters
-from brood_spark.learners.reference import Spread, spread_of
+from brood_spark.learners.reference import spread_of
 from brood_spark.report import MODEL_NAMES, Evidence
-from brood_spark.report.contents import Figures, GuardFacts, Part, SplitFacts, TrainFacts
+from brood_spark.report.contents import Figures, GuardFacts, TrainFacts
 from brood_spark.scoring.batches import CLASH_REMEDY, added_names
 from brood_spark.scoring.drift import Reference
 from brood_spark.scoring.members import Ensemble
@@ -29,17 +28,17 @@ from brood_spark.selection import insight
 from brood_spark.selection.choice import Choice
 from brood_spark.selection.choosing import choose, last_learnt_part
 from brood_spark.selection.operating import deciles
-from brood_spark.selection.splits import TEST, TRAIN, UNUSED, VALID, Fold, one_split, overlap, part_counts, time_spans
+from brood_spark.selection.splits import TEST, TRAIN, UNUSED, VALID
 from brood_spark.selection.suspects import drawn_by_class, find_suspects
 from brood_spark.selection.testing import Tuned, tested, tune
 from brood_spark.selection.trials import Runner
 from brood_spark.tables.description import Description
 from brood_spark.tables.schema import Schema
 from brood_spark.tables.source import Source, refuse_clashes
-from brood_spark.tables.times import shown_moment
 from brood_spark.tables.types import sql_name
 from brood_spark.workflows.describing import binary_dataset, described
 from brood_spark.workflows.job import Job, refuse_several_splits
+from brood_spark.workflows.splitting import Split
 
 
 @dataclass(frozen=True)
@@ -66,49 +65,43 @@ def fit(source: Source, description: Description, timings: Timings) -> Training:
     _refuse_early(description, constraints)
     everything = binary_dataset(source, description)
     capacity = Capacity.of(source.engine, everything.rows.slots)
-    if not {"undersample", "hard_negatives", "near_miss"} & set(steps_of(settings.method)):
-        held = min(everything.size, settings.train.max_rows) if settings.method == "auto" else everything.size
-        capacity.refuse_too_large(
-            int(held * (1 - settings.split.test)), len(everything.schema.names), everything.rows.slots, settings
-        )
+    _refuse_too_large(everything, capacity, settings)
 
     with timings.step("split"):
-        fold = one_split(everything, settings)
-        counts = part_counts(everything, [fold], needed=(TRAIN, VALID, TEST))[0]
-        split = _split_facts(everything, fold, counts, description)
-        order = LevelOrder.of(everything, fold.parts, UNUSED + 1)
-        level_counts = order.counts_up_to(TRAIN)
-        learnt = last_learnt_part(everything, counts, settings)
-        data = order.dataset(everything, learnt)
+        split = Split.of(everything, description)
+        fold = split.fold
+        learnt = last_learnt_part(everything, split.counts, settings)
+        data = split.order.dataset(everything, learnt)
         drawn = drawn_by_class(data.rows, fold, len(data.schema.names))
-        totals = class_totals(fold.only(data.rows, TRAIN), 2) if settings.weight else counts[TRAIN]
-        share = float(totals[1] / totals.sum())
     with timings.step("train"):
-        choice = choose(data, fold, counts, settings, constraints, capacity)
-        leaning = insight.leaning(choice.ensemble, data.schema, _explained(drawn[fold.parts(drawn) == VALID], share))
+        choice = choose(data, fold, split.counts, settings, constraints, capacity)
+        explained = _explained(drawn[fold.parts(drawn) == VALID], split.positive_share)
+        leaning = insight.leaning(choice.ensemble, data.schema, explained)
     with timings.step("guard"):
-        prudence = _guard(data, fold, choice, level_counts, constraints, share, leaning, settings)
+        prudence = _guard(data, split, choice, constraints, leaning, settings) if settings.guard.enabled else None
     with timings.step("evaluate"):
-        tuned = tune(data.rows, fold, choice, prudence, level_counts, settings)
+        tuned = tune(fold, choice, prudence, split.level_counts, settings)
         results = tested(data.rows, fold, choice, prudence, tuned, settings)
-        spread = spread_of(fold.only(data.rows, *range(learnt + 1)), data.schema)
-        model = _model(description, data, data.schema, choice.ensemble, prudence, tuned, spread)
-        ordinary = drawn[(fold.parts(drawn) == TEST) & (drawn.label == 0)]
-        pushes = insight.pushes(model, choice.baseline, list(leaning.importance), ordinary)
+
     refit = not settings.split_column if settings.train.refit is None else settings.train.refit
-    if refit:
-        with timings.step("refit"):
-            whole = order.dataset(everything, UNUSED)
-            ensemble = choice.refitted(Runner(whole, settings, capacity))
-            model = _model(
-                description, data, whole.schema, ensemble, prudence, tuned, spread_of(whole.rows, whole.schema)
-            )
+    with timings.step("refit" if refit else "finish"):
+        if refit:
+            seen = split.order.dataset(everything, UNUSED)
+            ensemble = choice.refitted(Runner(seen, settings, capacity))
+        else:
+            seen = replace(data, rows=fold.only(data.rows, *range(learnt + 1)))
+            ensemble = choice.ensemble
+        model = _model(description, seen, ensemble, prudence, tuned)
+        tested_model = replace(model, schema=data.schema, ensemble=choice.ensemble)
+        ordinary = drawn[(fold.parts(drawn) == TEST) & (drawn.label == 0)]
+        pushes = insight.pushes(tested_model, choice.baseline, list(leaning.importance), ordinary)
 
     resampled = choice.shown.resampled
     assert resampled
     workers = choice.shown.fit().workers
+    training_rows = split.facts.train.rows
     facts = TrainFacts(
-        suspects=find_suspects(drawn, fold, data.schema, level_counts, split.train.rows, bool(settings.group)),
+        suspects=find_suspects(drawn, fold, data.schema, split.level_counts, training_rows, bool(settings.group)),
         verdict=results.verdict,
         method=str(settings.method),
         metrics=Figures(results.model.metrics, tuned.valid.metrics),
@@ -118,14 +111,14 @@ def fit(source: Source, description: Description, timings: Timings) -> Training:
         threshold=tuned.threshold,
         thresholds=results.thresholds,
         deciles=deciles(results.model),
-        split=split,
-        positive_share=share,
+        split=split.facts,
+        positive_share=split.positive_share,
         guard=_guard_facts(prudence, data.schema, results.novel_negatives, settings) if prudence else None,
         pushes=pushes,
         leaning=leaning,
         table=description.facts,
         sampler=resampled.facts,
-        rows={"real": sum(worker.real for worker in workers) or split.train.rows, **resampled.counts},
+        rows={"real": sum(worker.real for worker in workers) or training_rows, **resampled.counts},
         workers=workers,
         trials=choice.trials,
         notes=[*choice.notes, *resampled.notes],
@@ -149,14 +142,12 @@ def _refuse_early(description: Description, constraints: Constraints) -> None:
         )
 
 
-def _split_facts(data: Dataset, fold: Fold, counts: np.ndarray, description: Description) -> SplitFacts:
-    settings = description.settings
-    parts = [Part(int(found.sum()), int(found[1])) for found in counts[:UNUSED]]
-    if reading := description.time_reading:
-        spans = [[shown_moment(moment, reading) for moment in span] for span in time_spans(data, fold)[:UNUSED]]
-        parts = [replace(part, first=first, last=last) for part, (first, last) in zip(parts, spans, strict=True)]
-    by_hash = not (settings.split_column or settings.group or settings.time)
-    return SplitFacts(parts[TRAIN], parts[VALID], parts[TEST], 0 if by_hash else overlap(data, fold))
+def _refuse_too_large(data: Dataset, capacity: Capacity, settings: Settings) -> None:
+    """A method that drops most negatives may fit where the table does not."""
+    if {"undersample", "hard_negatives", "near_miss"} & set(steps_of(settings.method)):
+        return
+    held = min(data.size, settings.train.max_rows) if settings.method == "auto" else data.size
+    capacity.refuse_too_large(int(held * (1 - settings.split.test)), len(data.schema.names), data.rows.slots, settings)
 
 
 def _explained(valid: Rows, share: float) -> Rows:
@@ -168,23 +159,16 @@ def _explained(valid: Rows, share: float) -> Rows:
 
 
 def _guard(
-    data: Dataset,
-    fold: Fold,
-    choice: Choice,
-    level_counts: list[int],
-    constraints: Constraints,
-    share: float,
-    leaning: insight.Leaning,
-    settings: Settings,
-) -> Prudence | None:
-    if not settings.guard.enabled:
-        return None
+    data: Dataset, split: Split, choice: Choice, constraints: Constraints, leaning: insight.Leaning, settings: Settings
+) -> Prudence:
+    fold = split.fold
+    level_counts = split.level_counts
     valid = fold.only(data.rows, VALID).map(lambda rows: rows.but(levels=known_levels(rows.levels, level_counts)))
     importance = np.array([leaning.importance[name] for name in data.schema.names])
     training = fold.only(data.rows, TRAIN)
     guard = fit_guard(training, valid, level_counts, settings.guard.rate, settings.seed, choice.held_out, importance)
     mode = settings.guard.prudence or ("off" if constraints.signs else "floor")
-    return Prudence(guard, level_counts, mode, min(1.0, settings.guard.c * share))
+    return Prudence(guard, level_counts, mode, min(1.0, settings.guard.c * split.positive_share))
 
 
 def _guard_facts(prudence: Prudence, schema: Schema, novel: float | None, settings: Settings) -> GuardFacts:
@@ -193,22 +177,18 @@ def _guard_facts(prudence: Prudence, schema: Schema, novel: float | None, settin
 
 
 def _model(
-    description: Description,
-    data: Dataset,
-    schema: Schema,
-    ensemble: Ensemble,
-    prudence: Prudence | None,
-    tuned: Tuned,
-    spread: Spread,
+    description: Description, seen: Dataset, ensemble: Ensemble, prudence: Prudence | None, tuned: Tuned
 ) -> Model:
+    """`seen` has the rows that the ensemble learnt from."""
     settings = description.settings
     classes = description.classes
-    outcome = Outcome(classes.name, sql_name(classes.values.type), data.classes[0], data.classes[1])
+    outcome = Outcome(classes.name, sql_name(classes.values.type), seen.classes[0], seen.classes[1])
     if len(classes.labels) > 2:
         others = [label for label in classes.labels if label != outcome.positive]
         outcome = Outcome(classes.name, "string", outcome.negative, str(outcome.positive), others)
+    spread = spread_of(seen.rows, seen.schema)
     return Model(
-        schema=schema,
+        schema=seen.schema,
         ensemble=ensemble,
         outcome=outcome,
         threshold=tuned.threshold,
