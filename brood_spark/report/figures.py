@@ -13,8 +13,14 @@ from matplotlib.figure import Figure
 from brood_spark.core.records import Json
 from brood_spark.report import Evidence, plots
 
-STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
-MARGINS = (0.65, 0.5, 0.6, 0.1)  # inches: left, bottom, right, top. Fixed ones save a second drawing of each plot
+STYLE: Any = {
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "font.size": 9,
+    "legend.fontsize": 8,
+}
+MARGINS = (0.65, 0.5, 0.6, 0.3)  # inches: left, bottom, right, top. Fixed ones save a second drawing of each plot
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Images:
         curves = (plots.precision_recall, plots.gain, plots.calibration) if evidence.curves else ()
         return Images(
             curves=[_image(draw, evidence.curves) for draw in curves],
-            pushes=[_image(plots.pushed, push, floor, size=(4.8, 3.0)) for push in report.get("pushes", ())],
+            pushes=[_image(plots.pushed, push, floor, size=(4.8, 3.2)) for push in report.get("pushes", ())],
             rows=_image(plots.projection, evidence.picture, evidence.classes, size=(6.4, 4.4))
             if evidence.picture
             else None,
@@ -47,7 +53,7 @@ class Images:
 
 
 def _image(
-    draw: Callable[..., None], *data: object, size: tuple[float, float] = (4.2, 3.3), left: float = MARGINS[0]
+    draw: Callable[..., None], *data: object, size: tuple[float, float] = (4.2, 3.5), left: float = MARGINS[0]
 ) -> str:
     width, height = size
     _, bottom, right, top = MARGINS
@@ -56,7 +62,7 @@ def _image(
         figure = Figure(size)
         axes = figure.add_axes((left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height))
         draw(axes, *data)
-        if axes.get_legend_handles_labels()[0]:
-            axes.legend(fontsize=8, framealpha=0.8, edgecolor="none")
+        if axes.get_legend_handles_labels()[0] and not axes.get_legend():
+            axes.legend(framealpha=0.8, edgecolor="none")
         figure.savefig(buffer := io.BytesIO(), format="png", dpi=130)
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"

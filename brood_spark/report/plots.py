@@ -71,6 +71,7 @@ def pushed(axes: Axes, push: Json, floor: float | None) -> None:
     axes.set_xticks(steps, [f"{step:+g}" if step else "as is" for step in push["ranges_beyond"]])
     axes.set(xlabel=f"{_short(push['feature'])}: ranges past its training values", ylabel="Mean probability")
     axes.set_ylim(bottom=0)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=3, frameon=False)  # the lines may go anywhere
     if push["novelty"]:
         right = axes.twinx()
         right.plot(steps, push["novelty"], "--", color=RARE_COLOURS[0], linewidth=1.2)

@@ -85,8 +85,10 @@ def trials_for(entries: list[Entry], data: Dataset, settings: Settings, constrai
         chosen = changed(settings, choices)
         if entry.trees == "linear":
             recipe = Recipe(chosen, "linear", derived, constraints)
+            choices |= {"features.encoding": recipe.encoding, "learner": "linear"}
         else:
             params = parameters(bins, TREES[entry.trees], settings.xgboost)
             recipe = Recipe(replace(chosen, xgboost=params), "xgboost", derived, constraints)
-        trials.append(Trial("auto", recipe, choices | {"trees": entry.trees}))
+            choices |= {"trees": entry.trees}
+        trials.append(Trial("auto", recipe, choices))
     return trials[: settings.train.trials]
