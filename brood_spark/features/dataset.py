@@ -47,7 +47,9 @@ class Dataset:
         whole = np.array(list(map(whole_range, kinds)), float).reshape(-1, 2)
         counts = np.bincount(numbers, description.counts).astype(np.int64)
         rows = source.batches().flat_map(labelled)
-        return Dataset(rows.keep() if cached else rows, description.schema, whole, classes, counts, positive)
+        if cached and not source.quicker_than_cache:
+            rows = rows.keep()
+        return Dataset(rows, description.schema, whole, classes, counts, positive)
 
     @property
     def size(self) -> int:

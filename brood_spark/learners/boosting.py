@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import xgboost as xgb
 from scipy import optimize, special
+from threadpoolctl import threadpool_limits
 
 from brood_spark.core.blocks import Blocks, Gang
 from brood_spark.core.progress import log
@@ -74,7 +75,7 @@ class Booster:
         train = Examples.joined(training)
         valid = Examples.joined(validation)
         del training, validation
-        with _connected(gang), xgb.config_context(verbosity=0):
+        with _connected(gang), _allowed(self.threads), xgb.config_context(verbosity=0):
             shift = self.shift or 0.0
             booster = self._train(train, valid, shift)
             if self.shift is None and _total(len(valid.target)):
@@ -124,6 +125,11 @@ class _Watch(xgb.callback.TrainingCallback):
             log.info("  %d rounds of trees done", epoch)
             self.shown = time.monotonic()
         return bool(epoch and self.deadline and _total(time.time() > self.deadline))
+
+
+def _allowed(threads: int | None) -> contextlib.AbstractContextManager[object]:
+    """Spark holds a task's OpenMP to the task's share of the cores, and XGBoost's `nthread` cannot go past that."""
+    return threadpool_limits(threads, "openmp") if threads else contextlib.nullcontext()
 
 
 def _total(value: float | np.number) -> float:

@@ -7,7 +7,7 @@ from brood_spark.core.settings import Settings
 from brood_spark.engines.base import Engine
 from brood_spark.engines.local import LocalEngine, machine_memory
 from brood_spark.errors import InputError
-from brood_spark.tables.formats.columnar import Footers, columnar_source
+from brood_spark.tables.formats.columnar import Footers, columnar_source, holds_distant_times
 from brood_spark.tables.formats.delimited import delimited_source
 from brood_spark.tables.formats.json_lines import json_source
 from brood_spark.tables.formats.lines import RunReader, local_runs
@@ -53,13 +53,14 @@ def is_path(name: str, settings: Settings) -> bool:
     return not name.startswith("table:") and settings.format in (None, *FORMATS)
 
 
-def fits_in_memory(paths: Sequence[str], settings: Settings) -> bool:
-    """Of local files."""
-    size = 0
-    for path in paths:
-        listing = listing_of(LocalEngine(), path, settings.format)
-        if listing.format in ("parquet", "orc"):
-            size += sum(8 * footer.rows * len(footer.schema) for footer in Footers.of(listing).each)
-        else:
-            size += sum(2 * file.size * (UNPACKED_OVER_PACKED if file.compression else 1) for file in listing.files)
-    return MEMORY_OVER_TABLE * size <= machine_memory()
+def suits_one_process(paths: Sequence[str], settings: Settings) -> bool:
+    """Whether local files fit in memory, and Arrow can read them."""
+    listings = [listing_of(LocalEngine(), path, settings.format) for path in paths]
+    fits = MEMORY_OVER_TABLE * sum(map(_bytes_as_doubles, listings)) <= machine_memory()
+    return fits and not any(map(holds_distant_times, listings))
+
+
+def _bytes_as_doubles(listing: Listing) -> int:
+    if listing.format in ("parquet", "orc"):
+        return sum(8 * footer.rows * len(footer.schema) for footer in Footers.of(listing).each)
+    return sum(2 * file.size * (UNPACKED_OVER_PACKED if file.compression else 1) for file in listing.files)

@@ -22,6 +22,7 @@ class Source:
     unusable: Mapping[str, str] = field(default_factory=dict)  # columns that are no features, and why
     lacking: Mapping[str, str] = field(default_factory=dict)  # columns that some file lacks, and one such file
     delimiter: str = ","  # hints at the decimal mark
+    quicker_than_cache: bool = False  # whether reading it again costs less than the engine's cache would
 
     @property
     def names(self) -> list[str]:

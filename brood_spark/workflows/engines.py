@@ -9,7 +9,7 @@ from brood_spark.engines.base import Engine
 from brood_spark.engines.files import URI
 from brood_spark.engines.local import LocalEngine
 from brood_spark.errors import InputError
-from brood_spark.tables.reader import fits_in_memory, is_path
+from brood_spark.tables.reader import is_path, suits_one_process
 
 # Set under spark-submit, for Spark Connect, and where a bare path may mean HDFS.
 SPARK_VARIABLES = ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "HADOOP_CONF_DIR")
@@ -36,6 +36,6 @@ def _needs_spark(settings: Settings, inputs: Sequence[str]) -> bool:
     if not all(is_path(name, settings) for name in inputs):
         return True
     try:
-        return not fits_in_memory(inputs, settings)
+        return not suits_one_process(inputs, settings)
     except InputError:  # the command says what is wrong with it, and needs no Spark for that
         return False

@@ -93,7 +93,7 @@ def test_spark_shuffles_large_items_in_rank_order_one_part_to_a_task(engine):
 
         return [(part, TaskContext.get().partitionId(), [(int(value[0]), len(value)) for value in values])]
 
-    tables = SparkBlocks.of_table(engine, engine.spark.range(0, 60, 1, 11), 60, 4)
+    tables = SparkBlocks.of_frame(engine, engine.spark.range(0, 60, 1, 11), lambda batches: batches)
     items = tables.flat_map(lambda table: [(i % 10, -i, np.full(50_000, i)) for i in table["id"].to_pylist()])
     parts = items.shuffle(10, received)
     assert sorted(parts.collect()) == [(p, p, [(i, 50_000) for i in range(50 + p, -1, -10)]) for p in range(10)]

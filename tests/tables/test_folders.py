@@ -4,7 +4,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from brood_spark.core.settings import Settings
 from brood_spark.errors import InputError
+from brood_spark.tables.reader import suits_one_process
 from tests.tables.reading import rows_of, source_of, typed
 
 TABLE = pd.DataFrame({"x": [1, 2, 3, 4], "c": ["a", "b", "a", "b"], "label": [0, 1, 0, 1]})
@@ -94,6 +96,9 @@ def test_what_spark_writes(engine, tmp_path):
     assert sorted(rows_of(typed(engine, "table:a_view")))[0][:3] == ROWS[0]
     assert str(typed(engine, tmp_path / "parquet")["until"][0]) == "9999-12-31 00:00:00+00:00"
     assert sorted(row[:3] for row in rows_of(typed(engine, tmp_path / "orc"))) == ROWS
+    assert str(typed(engine, tmp_path / "orc")["until"][0]) == "9999-12-31 00:00:00+00:00"
+    assert not suits_one_process([str(tmp_path / "orc")], Settings())
+    assert suits_one_process([str(tmp_path / "parquet")], Settings())
     with pytest.raises(InputError, match="Vector column 'v'"):
         typed(engine, tmp_path / "parquet", exclude="x,c")
     pretty = '[\n {"label": 1,\n  "x": 1.5},\n {"label": 0, "x": 2}\n]\n'

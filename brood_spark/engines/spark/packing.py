@@ -6,6 +6,7 @@ Only this run's own tasks write what is unpickled here.
 
 import pickle
 from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -30,14 +31,21 @@ def pack(items: Iterable[tuple[int, int, object]], routes: np.ndarray, first: in
         return batch
 
     for item, (part, rank, value) in enumerate(items, first):
-        data = memoryview(pickle.dumps(value, protocol=5))
-        starts = range(0, len(data), PIECE_BYTES)
-        for pending, start in enumerate(starts, 1 - len(starts)):
-            rows.append((int(routes[part]), part, rank, item, pending, data[start : start + PIECE_BYTES]))
+        pieces = _pickled(value)
+        for pending, piece in enumerate(pieces, 1 - len(pieces)):
+            rows.append((int(routes[part]), part, rank, item, pending, piece))
             if len(rows) == BATCH_PIECES:
                 yield flush()
     if rows:
         yield flush()
+
+
+def _pickled(value: object) -> list[memoryview]:
+    """In pieces. Writing to a file, pickle hands over a large array as it is, where `dumps` would copy it."""
+    written: list[bytes] = []
+    pickle.dump(value, SimpleNamespace(write=written.append), protocol=5)
+    views = (pickle.PickleBuffer(chunk).raw() for chunk in written)
+    return [view[start : start + PIECE_BYTES] for view in views for start in range(0, len(view), PIECE_BYTES)]
 
 
 def unpack(rows: Iterable[Any]) -> Iterator[tuple[int, Any]]:

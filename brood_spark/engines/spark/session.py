@@ -23,6 +23,12 @@ from brood_spark.errors import InputError
 PROGRESS_SECONDS = 10
 # Spark's default, INT96, is deprecated, and other readers take it for nanoseconds without a time zone.
 WRITING = {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}
+JAVA_OPTIONS = (
+    "-XX:+UseParallelGC",
+    "-XX:+IgnoreUnrecognizedVMOptions",  # the next is for Linux alone
+    "-XX:+UseTransparentHugePages",
+    "-Darrow.enable_unsafe_memory_access=true",
+)
 
 
 def local_properties() -> dict[str, str]:
@@ -31,7 +37,7 @@ def local_properties() -> dict[str, str]:
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": f"{max(machine_memory() // 4 >> 20, 1024)}m",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Darrow.enable_unsafe_memory_access=true",
+        "spark.driver.extraJavaOptions": " ".join(JAVA_OPTIONS),
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(4 * joblib.cpu_count()),
         "spark.python.daemon.module": "brood_spark.daemon",
@@ -40,7 +46,10 @@ def local_properties() -> dict[str, str]:
         "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
         # Blocks are large and do not compress; glibc would map and clear fresh pages for each.
         "spark.buffer.size": str(1 << 20),
+        "spark.shuffle.file.buffer": "256k",
         "spark.shuffle.compress": "false",
+        "spark.sql.inMemoryColumnarStorage.batchSize": "64",
+        "spark.executorEnv.GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
         "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(1 << 28),
         "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(1 << 28),
     }

@@ -81,7 +81,8 @@ def _files(engine: SparkEngine, listing: Listing, settings: Settings, expected: 
     if where and (pruned := _pruned(engine, listing, where)):
         listing = pruned
         where = None
-    if listing.format in ("parquet", "orc") and (where or settings.read or not listing.is_local):
+    beyond_arrow = where or settings.read or not listing.is_local
+    if listing.format == "orc" or (listing.format == "parquet" and beyond_arrow):  # ORC may hold distant times
         footers = Footers.of(listing)
         source = frame_source(engine, filtered(_columnar_frame(engine, listing, footers, settings), where))
         return replace(source, places=listing.roots, categoricals=footers.categoricals, lacking=footers.lacking)
@@ -92,6 +93,8 @@ def _files(engine: SparkEngine, listing: Listing, settings: Settings, expected: 
     source = source_of(
         engine, listing, local_runs(engine) if listing.is_local else remote_runs(engine), settings, expected
     )
+    if listing.format == "parquet":  # Spark's cache lies in the JVM; text, though, would be encoded on every pass
+        return replace(source, quicker_than_cache=all(map(pa.types.is_primitive, source.schema.types)))
     return _filtered_text(engine, source, where, settings) if where else source
 
 
