@@ -8,7 +8,7 @@ SMOKE = -k "smote or two_workers or the_augmented_table or grid_ties-kept_min_kn
 .PHONY: demo test test-quick lint test-slow test-cluster test-spark35 smoke-spark35 benchmark docs java
 
 demo: .venv/ready
-	$(BIN)/brood-spark demo --output out/demo
+	$(BIN)/brood-spark demo --output out/demo $(ARGS)
 
 test: .venv/ready java
 	$(BIN)/pytest

@@ -13,7 +13,7 @@ from sklearn.datasets import make_moons
 import brood_spark.sklearn as samplers
 from benchmarks.simulation import outlier_data
 from brood_spark.core.rows import BROOD, OVERSAMPLED, REAL
-from brood_spark.report.page import STYLE
+from brood_spark.report.figures import STYLE
 from brood_spark.report.plots import rows_in_plane
 from brood_spark.sampling.picture import Picture
 

@@ -9,17 +9,22 @@ STEP, _FIRST, _SECOND = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 
 
 
 def scramble(state: Any) -> Any:
-    """SplitMix64's output function, on a uint64 or an array of them."""
-    state = (state ^ (state >> np.uint64(30))) * _FIRST
-    state = (state ^ (state >> np.uint64(27))) * _SECOND
-    return state ^ (state >> np.uint64(31))
+    """SplitMix64's output function, on a uint64, or in place on an array of them."""
+    state ^= state >> np.uint64(30)
+    state *= _FIRST
+    state ^= state >> np.uint64(27)
+    state *= _SECOND
+    state ^= state >> np.uint64(31)
+    return state
 
 
 def mix(*parts: Any) -> np.ndarray:
     """A hash (int64) of integers or arrays of them, which broadcast."""
     state = np.zeros(1, np.uint64)
     for part in parts:
-        state = scramble((state ^ np.asarray(part, np.int64).view(np.uint64)) + STEP)
+        state = state ^ np.asarray(part, np.int64).view(np.uint64)
+        state += STEP
+        state = scramble(state)
     return state.view(np.int64)
 
 

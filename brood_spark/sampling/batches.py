@@ -30,15 +30,17 @@ class Batch(NamedTuple):
 
     seeds: Rows
     size: int
-    make: Callable[[slice], tuple[np.ndarray, np.ndarray, np.ndarray]]  # x, levels and seeds' numbers, of a part
+    make: Callable[[slice, np.ndarray | None], tuple[np.ndarray, np.ndarray, np.ndarray]]  # x, levels, seeds' numbers
     first: int
 
-    def values(self, part: slice) -> Values:
-        x, levels, parents = self.make(slice(self.first + part.start, self.first + part.stop))
+    def values(self, part: slice, out: np.ndarray | None = None) -> Values:
+        """Their x is made in `out`, if that has its type and width."""
+        fits = out is not None and out.dtype == self.seeds.x.dtype and out.shape[1] == self.seeds.x.shape[1]
+        x, levels, parents = self.make(slice(self.first + part.start, self.first + part.stop), out if fits else None)
         return Values(x, levels, self.seeds.source[parents])
 
     def rows(self) -> Rows:
-        x, levels, parents = self.make(slice(self.first, self.first + self.size))
+        x, levels, parents = self.make(slice(self.first, self.first + self.size), None)
         return self.seeds.children(parents, OVERSAMPLED, x, levels=levels)
 
 
@@ -73,14 +75,14 @@ class Maker:
             distances = np.linalg.norm(points - self.median, axis=1)
             typical = self.typical(points) if self.typical else typical
 
-        def make(part: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        def make(part: slice, out: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             numbers = np.arange(part.start, part.stop)
             first, last = np.searchsorted(ends, [part.start, part.stop - 1], side="right")
             shares = np.diff(np.minimum(ends[first : last + 1], part.stop), prepend=part.start)
             copy = np.repeat(np.arange(first, last + 1), shares)
             parents = row[copy]
             draws = Draws(mix(ids[copy], ends[copy] - numbers))
-            x = seeds.x.take(parents, axis=0)
+            x = seeds.x.take(parents, axis=0, out=out, mode="clip")  # in the default mode, NumPy would buffer `out`
             levels = seeds.levels.take(parents, axis=0)
             codes = seed_codes.take(parents, axis=0)
             if near is not None:

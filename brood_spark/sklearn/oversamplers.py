@@ -67,7 +67,7 @@ def _extended(X: Matrix, plans: list[Plan], restore: Restorer | None) -> tuple[M
         batch = batches[number]
         for part in slices(batch.size, batch.size if array is None else PIECE_VALUES // X.shape[1]):
             at = slice(starts[number] + part.start, starts[number] + part.stop)
-            values = batch.values(part)
+            values = batch.values(part, None if array is None else array[at])
             sources[at] = values.source
             restored = restore(values) if restore else None
             if array is None:

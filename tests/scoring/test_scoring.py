@@ -157,3 +157,10 @@ def test_format_1_keeps_its_scores_when_saved_again_and_says_what_it_cannot_do(c
         model.explain(rows)
     shutil.copy(FORMAT_1.with_suffix(".csv"), tmp_path / "rows.csv")
     assert cli("evaluate", model=FORMAT_1, input=tmp_path / "rows.csv", output=tmp_path / "out").report["drift"] is None
+
+
+def test_format_2_keeps_its_scores_and_its_guard():
+    stored = FORMAT_1.with_name("model-v2")
+    rows = pd.read_csv(stored.with_suffix(".csv"), float_precision="round_trip")
+    found = brood_spark.load_model(stored).predict(rows[["amount", "account_days", "shop", "fraud"]])
+    pd.testing.assert_frame_equal(found[rows.columns], rows, rtol=1e-6, check_dtype=False)
