@@ -34,5 +34,14 @@ def in_threads(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
         return list(pool.map(function, items))
 
 
+def side_by_side(main: Callable[[], T], other: Callable[[], U]) -> tuple[T, U]:
+    """Both results. `other` takes up the cores that the serial steps of `main` leave idle."""
+    if thread_count() < 2:
+        return main(), other()
+    with ThreadPoolExecutor(1, thread_name_prefix=__name__) as pool:
+        pending = pool.submit(other)
+        return main(), pending.result()
+
+
 def slices(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]

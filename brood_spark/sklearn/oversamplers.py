@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 from imblearn.over_sampling.base import BaseOverSampler
 
-from brood_spark.core.rows import Rows, block_rows
+from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Oversample
-from brood_spark.core.threads import in_threads, slices
+from brood_spark.core.threads import in_threads, side_by_side, slices
 from brood_spark.errors import InputError
 from brood_spark.sampling.allocation import seed_weights
 from brood_spark.sampling.oversample import Plan, planned
@@ -20,7 +20,7 @@ from brood_spark.sklearn.base import Labelled, RandomState, Sampler, keywords
 from brood_spark.sklearn.containers import Given, Matrix, like, renumbered, stacked, taken
 from brood_spark.sklearn.inputs import Inputs, Restorer
 
-PIECE_VALUES = 1 << 19
+PIECE_VALUES = 1 << 19  # an array is filled by pieces that stay in the cache
 _DEFAULT = Oversample()
 _KINDS = {"borderline-1": 1, "borderline-2": 2}
 
@@ -34,9 +34,19 @@ class Oversampler(Sampler, BaseOverSampler):
 
     def _fit_resample(self, X: Given, y: Given) -> tuple[Given, Given]:
         data = self._labelled(X, y)
-        matrix, self.sample_indices_ = _extended(data.matrix, *self._new_rows(data))
+        (plans, restore), array = side_by_side(lambda: self._new_rows(data), lambda: self._with_room(data.matrix))
+        matrix, self.sample_indices_ = _extended(data.matrix, plans, restore, array)
         X = renumbered(taken(X, self.sample_indices_)) if matrix is None else like(X, matrix)
         return X, renumbered(taken(y, self.sample_indices_))
+
+    def _with_room(self, X: Matrix) -> np.ndarray | None:
+        """Of an array: a copy with room for the new rows, which are then made in place."""
+        if not isinstance(X, np.ndarray):
+            return None
+        added = sum(map(int, self.sampling_strategy_.values()))
+        array = np.empty((len(X) + added, X.shape[1]), X.dtype)
+        array[: len(X)] = X
+        return array
 
     def _new_rows(self, data: Labelled) -> tuple[list[Plan], Restorer | None]:
         """With the function that gives them X's form; None for copies."""
@@ -54,14 +64,14 @@ class Oversampler(Sampler, BaseOverSampler):
         return plan
 
 
-def _extended(X: Matrix, plans: list[Plan], restore: Restorer | None) -> tuple[Matrix | None, np.ndarray]:
-    """X with the new rows, unless they are copies, and the real row behind each of its rows."""
+def _extended(
+    X: Matrix, plans: list[Plan], restore: Restorer | None, array: np.ndarray | None
+) -> tuple[Matrix | None, np.ndarray]:
+    """X with the new rows, unless they are copies, and the real row behind each. `array` is X with room."""
     n = X.shape[0]
     batches = [batch for plan in plans for batch in plan.batches.collect()]
     starts = np.cumsum([n, *(batch.size for batch in batches)])
     sources = np.arange(starts[-1])
-    # An array is filled in place, from pieces that stay in the cache.
-    array = np.empty((starts[-1], X.shape[1]), X.dtype) if restore and isinstance(X, np.ndarray) else None
 
     def make(number: int) -> Matrix | None:
         batch = batches[number]
@@ -78,7 +88,6 @@ def _extended(X: Matrix, plans: list[Plan], restore: Restorer | None) -> tuple[M
     parts = in_threads(make, range(len(batches)))
     if array is None:
         return stacked(X, parts) if restore else None, sources
-    in_threads(lambda part: np.copyto(array[part], X[part]), slices(n, block_rows(X.shape[1])))
     return array, sources
 
 
@@ -105,6 +114,9 @@ class RandomOverSampler(Oversampler):
 
     _method = "random"
     shrinkage: float | Mapping[Any, float] | None = None
+
+    def _with_room(self, X: Matrix) -> np.ndarray | None:
+        return None if self.shrinkage is None else super()._with_room(X)
 
     def _new_rows(self, data: Labelled) -> tuple[list[Plan], Restorer | None]:
         added = self.sampling_strategy_

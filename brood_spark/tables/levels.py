@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -34,7 +35,7 @@ def verbatim(value: object) -> str | None:
 
 def spelling(value: object) -> str | None:
     """The name of the level that a value stands for."""
-    text = (verbatim(value) or "").strip()
+    text = unicodedata.normalize("NFC", verbatim(value) or "").strip()
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     return text.lower() if text.lower() in _TRUTHS else text or None

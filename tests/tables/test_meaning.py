@@ -107,6 +107,8 @@ def test_one_level_in_many_spellings():
     assert levels == ["1", "1.1", "1.10", "1.5", "5411", "Gent"]
     values = [5411.0, "5411.00", "TRUE", 1, " Gent", "1.50", "1.10", 1.1, "", "NA", None, "gent", "05411"]
     assert list(map(LevelCodes(levels).code, values)) == [5, 5, 1, 1, 6, 4, 3, 2, 0, 0, 0, -1, -1]
+    assert levels_of(["Li\u00e8ge", "Lie\u0300ge"]) == ["Li\u00e8ge"]
+    assert LevelCodes(["Li\u00e8ge"]).code("Lie\u0300ge") == 1
     # Format 1 stored its levels as they were spelt, and a value that matched one exactly still does.
     assert list(map(LevelCodes(["", " a", "5411.0", "NA", "a"]).code, ["", " a", "a", 5411, "NA"])) == [1, 2, 5, 3, 4]
 
