@@ -34,8 +34,8 @@ class Oversampler(Sampler, BaseOverSampler):
 
     def _fit_resample(self, X: Given, y: Given) -> tuple[Given, Given]:
         data = self._labelled(X, y)
-        (plans, restore), array = side_by_side(lambda: self._new_rows(data), lambda: self._with_room(data.matrix))
-        matrix, self.sample_indices_ = _extended(data.matrix, plans, restore, array)
+        new_rows, array = side_by_side(lambda: self._new_rows(data), lambda: self._with_room(data.matrix))
+        matrix, self.sample_indices_ = _extended(data.matrix, *new_rows, array)
         X = renumbered(taken(X, self.sample_indices_)) if matrix is None else like(X, matrix)
         return X, renumbered(taken(y, self.sample_indices_))
 
