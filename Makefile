@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = pip install --quiet --disable-pip-version-check --no-deps
-SMOKE = -k "smote or two_workers or the_augmented_table or grid_ties-kept_min_knn or title or CRLF or output_tables" \
+SMOKE = -m "spark and not slow" -k "enn or two_workers or the_augmented_table or grid_ties-kept_min_knn or title or CRLF or output_tables or same_model" \
 	tests/sampling tests/workflows tests/tables tests/publishing
 
 .PHONY: demo test test-quick lint test-slow test-cluster test-spark35 smoke-spark35 benchmark docs java

@@ -113,20 +113,14 @@ def slides(data: Data) -> None:
 
 
 def auto(data: Data) -> None:
-    splits = {"split_column": [f"split_{i}" for i in range(4)]}
-    groups = {
-        "imbalanced": (published(data)[1]["imbalanced"], splits),
-        "slides": (sorted((data.public / "slides").glob("*.parquet")), {}),
-    }
-    for name, (tables, settings) in groups.items():
-        report, scores = compared(
-            data, f"auto-{name}", tables, None, settings | {"label": "label", "positive": 1, "methods": "auto"}
-        )
-        means = scores.pivot_table(["ap", "dcg"], "dataset", "method")
-        header(name, "AP, auto", "AP, plain", "DCG, auto", "DCG, plain")
-        for dataset, own in [*means.iterrows(), ("**Mean**", means.mean())]:
-            row(dataset, *own)
-        print(f"\n{report['verdict']}\n")
+    """On the paper's own four splits of its imbalanced sets."""
+    settings = {"label": "label", "positive": 1, "methods": "auto", "split_column": [f"split_{i}" for i in range(4)]}
+    report, scores = compared(data, "auto", published(data)[1]["imbalanced"], None, settings)
+    means = scores.pivot_table(["ap", "dcg"], "dataset", "method")
+    header("The paper's sets", "AP, auto", "AP, plain", "DCG, auto", "DCG, plain")
+    for dataset, own in [*means.iterrows(), ("**Mean**", means.mean())]:
+        row(dataset, *own)
+    print(f"\n{report['verdict']}\n")
 
 
 BENCHMARKS = {own.__name__: own for own in (paper, slides, auto)}
