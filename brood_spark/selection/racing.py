@@ -102,7 +102,10 @@ class _Race:
             self.record(TrialRecord(outcome.trial.choices, False, 0.0, {}, outcome.refusal))
         for place, (trial, _) in enumerate(ran):
             self.record(TrialRecord(trial.choices, False, 0.0, held.figures(place)))
-        return [ran[place][0] for place in survivors(held)] if ran else []
+        if not ran:
+            return []
+        resampled = np.array([trial.resamples for trial, _ in ran])
+        return [ran[place][0] for place in _with_an_unresampled(survivors(held), held, resampled)]
 
     def _draw(self, rows: int) -> Draw:
         settings = self.runner.settings
@@ -133,6 +136,14 @@ def _held_out(members: Sequence[Member], judges: Rows) -> HeldOut:
 def _better_half(held: HeldOut) -> list[int]:
     order = np.argsort(held.log_loss(held.margins), kind="stable")
     return sorted(order[: max(len(order) // 2, WINNERS)].tolist())
+
+
+def _with_an_unresampled(places: list[int], held: HeldOut, resampled: np.ndarray) -> list[int]:
+    """The best such trial goes on too. Without it, the gain of the other recipes would count as resampling's."""
+    if resampled.all() or not resampled[places].all():
+        return places
+    losses = np.where(resampled, np.inf, held.log_loss(held.margins))
+    return sorted([*places, int(losses.argmin())])
 
 
 def _greedy_few(held: HeldOut, most: int) -> list[int]:
