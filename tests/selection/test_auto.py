@@ -10,6 +10,7 @@ from brood_spark.learners.constraints import Constraints
 from brood_spark.scoring.storage import files_of
 from brood_spark.selection import choosing, racing, recipes
 from brood_spark.selection.recipes import Entry
+from brood_spark.selection.trials import Runner
 from tests.data import blobs, payments
 from tests.learners.test_models import dataset
 
@@ -80,3 +81,19 @@ def test_a_race_on_draws_gives_true_probabilities_under_any_row_order(monkeypatc
     assert "a draw" in one.report["notes"][0]
     assert one.predict(payments(seed=1)).probability.mean() == pytest.approx(table.label.mean(), rel=0.15)
     assert one.report["metrics"]["test"]["roc_auc"] > 0.84
+
+
+def test_a_race_won_by_resampling_still_trains_the_best_recipe_without_it(monkeypatch):
+    monkeypatch.setattr(choosing, "BAGGED_ROWS", 10)
+    monkeypatch.setattr(racing, "LARGE", [Entry("quick and shallow", {"method": "undersample"}), Entry("linear")])
+    monkeypatch.setattr(racing, "_greedy_few", lambda held, most: [0])
+    trained = []
+    outcomes = Runner.outcomes
+
+    def recorded(runner, trials):
+        trained.append([(trial.recipe.learner, trial.resamples) for trial in trials])
+        return outcomes(runner, trials)
+
+    monkeypatch.setattr(Runner, "outcomes", recorded)
+    brood_spark.train(payments(), "label", train={"refit": False}, xgboost=QUICK)
+    assert trained[-1] == [("xgboost", False), ("xgboost", True), ("linear", False)]
