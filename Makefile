@@ -14,7 +14,7 @@ test: .venv/ready java
 	$(BIN)/pytest
 
 test-quick: .venv/ready
-	$(BIN)/pytest -m "not spark and not slow"
+	$(BIN)/pytest -m "not spark and not slow" --numprocesses=auto --dist=loadfile
 
 lint: .venv/ready
 	$(BIN)/ruff check .

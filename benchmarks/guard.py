@@ -12,6 +12,7 @@ import brood_spark
 from benchmarks.data import Data
 from benchmarks.measure import header, row, timed
 from benchmarks.papers import published
+from benchmarks.serving import run_python
 
 FALSE_ALERTS = 0.01
 RATE = 0.005
@@ -102,13 +103,20 @@ def floor_cost(data: Data) -> None:
 
 
 def guard_time(data: Data) -> None:
-    table = pd.read_parquet(data.public / "large" / "cards.parquet")
-    header("cards.parquet", "`train`, s", "`predict`, s")
+    path = data.public / "large" / "cards.parquet"
+    table = pd.read_parquet(path)
+    header("cards.parquet", "`train`, s", "`model.predict`, s", "The `predict` command, s")
     brood_spark.train(table[:20_000], "label", time="tx_datetime")  # compiles the kernels
+    model = data.work / "cards"
+    command = ["predict", "--model", model, "--input", path, "--output", data.work / "scores", "--overwrite"]
     seconds = []
     for name, guard in (("Without the guard", NO_GUARD), ("With it", {})):
-        training = timed(brood_spark.train, table, "label", time="tx_datetime", guard=guard)
-        seconds.append([training.seconds, timed(training.result.predict, table, runs=3).seconds])
+        training = timed(
+            brood_spark.train, table, "label", time="tx_datetime", guard=guard, output=model, overwrite=True
+        )
+        in_memory = timed(training.result.predict, table, runs=3)
+        from_file = timed(run_python, "-m", "brood_spark", *command, runs=2)
+        seconds.append([training.seconds, in_memory.seconds, from_file.seconds])
         row(name, *(f"{each:.2f}" for each in seconds[-1]))
     row("Added", *(f"{ratio - 1:+.0%}" for ratio in np.divide(seconds[1], seconds[0])))
 

@@ -20,7 +20,7 @@ xgboost.XGBClassifier().fit(pandas.get_dummies(table), label)
 """
 
 
-def _python(*arguments: object) -> None:
+def run_python(*arguments: object) -> None:
     subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
 
@@ -28,8 +28,8 @@ def start_to_exit(data: Data) -> None:
     """The best of three, so that the kernels are cached."""
     path = data.public / "raw" / "bank_marketing.csv"
     options = ["--input", path, "--label", "y", "--method", "smote", "--output", data.work / "bank", "--overwrite"]
-    ours = timed(_python, "-m", "brood_spark", "train", *options, runs=3).seconds
-    script = timed(_python, "-c", SCRIPT, path, runs=3).seconds
+    ours = timed(run_python, "-m", "brood_spark", "train", *options, runs=3).seconds
+    script = timed(run_python, "-c", SCRIPT, path, runs=3).seconds
     header("bank_marketing.csv", "`train --method smote`, s", "pandas and `XGBClassifier()`, s", "Ratio")
     row("From start to exit", ours, script, f"{ours / script:.2f}×")
 
@@ -62,7 +62,7 @@ def reasons(data: Data) -> None:
         brood_spark.example_payments(rows, seed=1).to_parquet(path := data.work / "payments.parquet")
         options = ["--model", data.work / "payments", "--input", path, "--output", data.work / "scores", "--overwrite"]
         with peaks() as peak:
-            seconds = timed(_python, "-m", "brood_spark", "predict", *options, "--reasons", count).seconds
+            seconds = timed(run_python, "-m", "brood_spark", "predict", *options, "--reasons", count).seconds
         row(f"{rows:,}", count, seconds, f"{np.round(rows / seconds, -2):,.0f}", peak["worker"])
 
 
