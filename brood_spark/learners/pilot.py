@@ -54,7 +54,8 @@ def pilot_scores(table: Table, encoder: Encoder, settings: Settings) -> Pilot | 
     def fitted(unseen: int) -> xgb.Booster:
         seen = weights * (_halves(rows) != unseen)
         data = xgb.DMatrix(matrix, rare, weight=seen, feature_types=encoder.matrix_types(), enable_categorical=True)
-        return xgb.train({**PARAMETERS, "base_score": 0.5, "verbosity": 0}, data, TREES)
+        with xgb.config_context(verbosity=0):
+            return xgb.train({**PARAMETERS, "base_score": 0.5}, data, TREES)
 
     return _Scores(encoder, (fitted(0), fitted(1)))
 

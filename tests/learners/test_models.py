@@ -148,5 +148,5 @@ def test_the_paper_encoding_follows_the_appendix():
     "given", [{"max_dept": 3}, {"subsample": 7}, {"objective": "reg:squarederror"}, {"n_estimators": 0}]
 )
 def test_bad_xgboost_settings_are_refused_by_name(given):
-    with pytest.raises(InputError, match=next(iter(given))):
+    with xgb.config_context(verbosity=0), pytest.raises(InputError, match=next(iter(given))):
         check_parameters(given)

@@ -154,7 +154,7 @@ def job(tmp_path):
     return {"input": tmp_path / "in", "label": "label", "method": "weights", "output": tmp_path / "new" / "out"}
 
 
-def test_refusals_change_nothing_on_disk(cli, job, tmp_path):
+def test_refusals_change_nothing_on_disk(cli, spark, job, tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "report.json").write_text("{}")
     (tmp_path / "link").symlink_to(tmp_path / "in")
