@@ -26,9 +26,9 @@ def pack(items: Iterable[tuple[int, int, object]], routes: np.ndarray, first: in
     rows: list[tuple[int, int, int, int, int, memoryview]] = []
 
     def flush() -> pa.RecordBatch:
-        batch = pa.record_batch(list(map(list, zip(*rows, strict=True))), schema=_ARROW_SCHEMA)
+        *numbers, pieces = map(list, zip(*rows, strict=True))
         rows.clear()
-        return batch
+        return pa.record_batch([*numbers, _binary(pieces)], schema=_ARROW_SCHEMA)
 
     for item, (part, rank, value) in enumerate(items, first):
         pieces = _pickled(value)
@@ -38,6 +38,14 @@ def pack(items: Iterable[tuple[int, int, object]], routes: np.ndarray, first: in
                 yield flush()
     if rows:
         yield flush()
+
+
+def _binary(pieces: list[memoryview]) -> pa.Array:
+    """From buffers, since `pa.array` never lets go of a memoryview that it has read."""
+    offsets = np.cumsum([0, *map(len, pieces)], dtype=np.int32)
+    return pa.Array.from_buffers(
+        pa.binary(), len(pieces), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(pieces))]
+    )
 
 
 def _pickled(value: object) -> list[memoryview]:
