@@ -1,6 +1,6 @@
 """XGBoost's and CatBoost's defaults, and AutoGluon, on one table. It runs in their environment, not ours.
 
-python peers.py FITTING.parquet TEST.parquet prints each one's average precision and seconds as JSON.
+python peers.py FITTING.parquet TEST.parquet NAME prints that one's average precision and seconds as JSON.
 """
 
 import json
@@ -38,7 +38,7 @@ def by_autogluon(fitting: pd.DataFrame, label: pd.Series, test: pd.DataFrame) ->
         return predictor.predict_proba(test)[1].to_numpy()
 
 
-def main(fitting_path: str, test_path: str) -> None:
+def main(fitting_path: str, test_path: str, name: str) -> None:
     fitting = pd.read_parquet(fitting_path)
     test = pd.read_parquet(test_path)
     for table in (fitting, test):
@@ -46,11 +46,10 @@ def main(fitting_path: str, test_path: str) -> None:
         table[texts] = table[texts].astype(object).where(table[texts].notna(), np.nan)
     label = fitting.pop("label")
     truth = test.pop("label")
-    found = {}
-    for name, scores in (("XGBoost", by_xgboost), ("CatBoost", by_catboost), ("AutoGluon", by_autogluon)):
-        started = time.perf_counter()
-        found[name] = [average_precision_score(truth, scores(fitting, label, test)), time.perf_counter() - started]
-    print(json.dumps(found))
+    scores = {"XGBoost": by_xgboost, "CatBoost": by_catboost, "AutoGluon": by_autogluon}[name]
+    started = time.perf_counter()
+    precision = average_precision_score(truth, scores(fitting, label, test))
+    print(json.dumps([precision, time.perf_counter() - started]))
 
 
 if __name__ == "__main__":
