@@ -155,7 +155,7 @@ def ten_million_brood(data: Data) -> None:
 
 
 def hundred_million(data: Data) -> None:
-    """It needs about 70 GB of disk."""
+    """Its table takes 24 GB of disk."""
     _trained(data, 100, ("auto",))
 
 
