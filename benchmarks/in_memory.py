@@ -16,11 +16,11 @@ from threadpoolctl import threadpool_limits
 import brood_spark.sklearn as ours
 from benchmarks.data import Data
 from benchmarks.measure import header, row, timed
+from brood_spark.core.blas import one_blas_thread
 from brood_spark.core.settings import Brood
 from brood_spark.core.threads import in_threads, slices, thread_count
 from brood_spark.geometry.clearance import clear
 from brood_spark.geometry.tree import build
-from brood_spark.sampling.blas import one_blas_thread
 from brood_spark.sampling.candidates import EPS
 from brood_spark.sampling.cells import Cells
 from brood_spark.sampling.directions import mitchell

@@ -9,6 +9,8 @@ from typing import TypeVar
 
 import joblib
 
+from brood_spark.core.blas import one_blas_thread
+
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -30,7 +32,7 @@ def in_threads(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
     items = list(items)
     if len(items) < 2 or (threads := thread_count()) < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(threads, thread_name_prefix=__name__) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads, thread_name_prefix=__name__) as pool:
         return list(pool.map(function, items))
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from brood_spark.core.blas import one_blas_thread
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import BROOD, Rows
 from brood_spark.core.settings import CLEANERS, OVERSAMPLERS, Brood, Settings, steps_of
 from brood_spark.errors import InputError
-from brood_spark.sampling.blas import one_blas_thread
 from brood_spark.sampling.brood import brood
 from brood_spark.sampling.cleaners import clean, cleaned_classes
 from brood_spark.sampling.made import Facts, Made

@@ -98,10 +98,10 @@ class _Race:
             outcomes = replace(self.runner, data=draw.dataset(data)).outcomes(trials)
         ran = [(trial, outcome) for trial, outcome in zip(trials, outcomes, strict=True) if outcome.fitted]
         held = _held_out([_member(outcome, draw) for _, outcome in ran], judges)
+        figures = map(held.figures, range(len(ran)))
         for outcome in outcomes:
-            self.record(TrialRecord(outcome.trial.choices, False, 0.0, {}, outcome.refusal))
-        for place, (trial, _) in enumerate(ran):
-            self.record(TrialRecord(trial.choices, False, 0.0, held.figures(place)))
+            valid = next(figures) if outcome.fitted else {}
+            self.record(TrialRecord(outcome.trial.choices, False, 0.0, valid, outcome.refusal))
         if not ran:
             return []
         resampled = np.array([trial.resamples for trial, _ in ran])

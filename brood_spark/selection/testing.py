@@ -51,9 +51,13 @@ class Tested(NamedTuple):
 
 class _TuningBlock(NamedTuple):
     scored: Scored
-    valid: Scored  # of those, the validation rows
-    baseline: Scored  # the same rows, by plain XGBoost
+    is_valid: np.ndarray  # which of those are validation rows
+    baseline: Scored  # the validation rows, by plain XGBoost
     gaps: np.ndarray  # their count in each feature, and then the number of those rows
+
+    @property
+    def valid(self) -> Scored:
+        return self.scored.take(self.is_valid)
 
 
 def tune(fold: Fold, choice: Choice, prudence: Prudence | None, level_counts: list[int], settings: Settings) -> Tuned:
@@ -72,7 +76,7 @@ def tune(fold: Fold, choice: Choice, prudence: Prudence | None, level_counts: li
         valid = block if is_valid.all() else block[is_valid]
         gaps = gap_counts(Features(valid.x, known_levels(valid.levels, level_counts)))
         baseline = scored_rows(valid, special.expit(plain(valid)))
-        return _TuningBlock(scored, scored.take(is_valid), baseline, np.append(gaps, len(valid)))
+        return _TuningBlock(scored, is_valid, baseline, np.append(gaps, len(valid)))
 
     blocks = choice.tuning.map(score).keep()
     threshold = measure(blocks.map(lambda block: block.scored), alert_budget=budget).threshold

@@ -15,12 +15,12 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 
+from brood_spark.core.blas import one_blas_thread
 from brood_spark.core.hashing import Draws
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings, limits, validated
 from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
-from brood_spark.sampling.blas import one_blas_thread
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.containers import Given, Matrix, as_matrix, is_polars
 from brood_spark.sklearn.inputs import Inputs, seed_of

@@ -55,12 +55,15 @@ def is_path(name: str, settings: Settings) -> bool:
 
 def suits_one_process(paths: Sequence[str], settings: Settings) -> bool:
     """Whether local files fit in memory, and Arrow can read them."""
-    listings = [listing_of(LocalEngine(), path, settings.format) for path in paths]
-    fits = MEMORY_OVER_TABLE * sum(map(_bytes_as_doubles, listings)) <= machine_memory()
-    return fits and not any(map(holds_distant_times, listings))
-
-
-def _bytes_as_doubles(listing: Listing) -> int:
-    if listing.format in ("parquet", "orc"):
-        return sum(8 * footer.rows * len(footer.schema) for footer in Footers.of(listing).each)
-    return sum(2 * file.size * (UNPACKED_OVER_PACKED if file.compression else 1) for file in listing.files)
+    size = 0
+    orc_footers = []
+    for path in paths:
+        listing = listing_of(LocalEngine(), path, settings.format)
+        if listing.format in ("parquet", "orc"):
+            footers = Footers.of(listing)
+            size += sum(8 * footer.rows * len(footer.schema) for footer in footers.each)
+            if listing.format == "orc":
+                orc_footers.append(footers)
+        else:
+            size += sum(2 * file.size * (UNPACKED_OVER_PACKED if file.compression else 1) for file in listing.files)
+    return MEMORY_OVER_TABLE * size <= machine_memory() and not any(map(holds_distant_times, orc_footers))

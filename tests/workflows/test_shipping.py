@@ -41,6 +41,14 @@ def test_a_large_offset_keeps_its_signal(encoding):
     np.testing.assert_allclose(moved.probability, plain.probability, atol=1e-6)
 
 
+def test_the_guard_sees_past_a_large_offset():
+    table = TABLE.assign(part=PARTS, amount=TABLE.amount.round() + 4e11)
+    model = trained(table, split_column="part")
+    ordinary = table[(table.part == "test") & (table.label == 0)]
+    assert model.predict(ordinary)["_novel"].mean() < 0.02
+    assert model.predict(ordinary.assign(amount=4e11 + 1000 * TABLE.amount.max()))["_novel"].all()
+
+
 def test_weights_count_in_training_the_share_and_the_metrics():
     whole = payments(12_000)
     kept = whole[(whole.label == 1) | (whole.index % 4 == 0)]

@@ -82,13 +82,11 @@ def columnar_source(engine: Engine, listing: Listing, footers: Footers) -> Sourc
     return Source(engine, schema, read, listing.roots, categoricals=footers.categoricals, lacking=footers.lacking)
 
 
-def holds_distant_times(listing: Listing) -> bool:
+def holds_distant_times(footers: Footers) -> bool:
     """Whether local ORC files have a time such as 9999-12-31. Arrow reads theirs as nanoseconds, which end in 2262."""
-    if listing.format != "orc":
-        return False
     from pyarrow import orc
 
-    for footer in Footers.of(listing).each:
+    for footer in footers.each:
         if times := [field.name for field in footer.schema if pa.types.is_timestamp(field.type)]:
             try:
                 orc.read_table(shown(footer.file.uri), times)

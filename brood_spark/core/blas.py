@@ -1,7 +1,7 @@
-"""Keeps BLAS to one thread while a sampler runs.
+"""Keeps BLAS to one thread while our own threads run.
 
-The samplers spread small matrix products over threads of their own. BLAS's threads would spin beside those, waiting
-for more work, and take their cores.
+They make many small matrix products. BLAS's threads would spin beside them, waiting for more work, and take their
+cores.
 """
 
 import functools
