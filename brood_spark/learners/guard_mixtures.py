@@ -13,7 +13,7 @@ FLAG_SHARE = 0.01  # a level or a null gets a flag if this share of the rows has
 FLAG_GAIN = 0.7  # a number's standard deviation is 1
 FREE_FLAGS = 4  # for each feature; its further flags get what room is left
 
-MIXTURES = 3
+MIXTURES = 2
 MOST_COMPONENTS = 128
 MOST_COEFFICIENTS = 1 << 15  # of one mixture; this bounds the cost of a row
 FITTED_ROWS = 1 << 14  # for each mixture

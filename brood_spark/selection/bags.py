@@ -20,6 +20,7 @@ from brood_spark.tables.schema import Features
 
 FOLDS = 5
 MEMBERS = 5  # recipes in the model; each costs time in scoring
+SPREAD = 30.0  # few positives cannot tell good recipes apart, and their mean is better than a guess at the best
 
 
 def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float | None) -> Choice:
@@ -49,7 +50,7 @@ def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float
     margins = np.array([_HeldOutMargins(holder, [outcome.ensemble for outcome in bag])(tuning) for bag in ran])
     held = HeldOut(margins, tuning.label == 1, tuning.weights)
     resampled = np.array([bag[0].trial.resamples for bag in ran])
-    chosen, without, shown = blends(held, resampled, MEMBERS, settings.train.calibrate)
+    chosen, without, shown = blends(held, resampled, MEMBERS, settings.train.calibrate, SPREAD)
     shares = chosen.shares
     records[:0] = [
         TrialRecord(bag[0].trial.choices, bool(shares[i]), shares[i], held.figures(i)) for i, bag in enumerate(ran)

@@ -50,13 +50,18 @@ class Blends(NamedTuple):
     shown: int  # the member that the report draws: the heaviest resampled one, or else the heaviest
 
 
-def greedy_weights(held: HeldOut, allowed: np.ndarray, most: int) -> np.ndarray:
-    """Caruana's selection with replacement, on log loss, of at `most` of the `allowed` members. They add up to 1."""
+def greedy_weights(held: HeldOut, allowed: np.ndarray, most: int, spread: float = 0.0) -> np.ndarray:
+    """Caruana's selection with replacement, of at `most` of the `allowed` members. The weights add up to 1.
+
+    It lowers the rows' summed log loss + spread · Σ weight² / 2, so it takes evidence to lean on one member.
+    """
+    rows = held.margins.shape[1]
     picks = np.zeros(len(held.margins))
-    total = np.zeros(held.margins.shape[1])
+    total = np.zeros(rows)
     for step in range(1, STEPS + 1):
         open_to = np.flatnonzero(allowed if np.count_nonzero(picks) < most else picks)
-        best = open_to[held.log_loss((total + held.margins[open_to]) / step).argmin()]
+        losses = rows * held.log_loss((total + held.margins[open_to]) / step)
+        best = open_to[(losses + spread * picks[open_to] / step**2).argmin()]
         picks[best] += 1
         total += held.margins[best]
     return picks / STEPS
@@ -76,11 +81,11 @@ def calibrated(held: HeldOut, weights: np.ndarray) -> Blend:
     return Blend(weights * slope, float(middle * (1 - slope) + shift))
 
 
-def blends(held: HeldOut, resampled: np.ndarray, most: int, calibrate: bool) -> Blends:
+def blends(held: HeldOut, resampled: np.ndarray, most: int, calibrate: bool, spread: float = 0.0) -> Blends:
     """`resampled` (members,) marks those that learnt from resampled rows."""
 
     def blend(allowed: np.ndarray) -> Blend:
-        weights = greedy_weights(held, allowed, most)
+        weights = greedy_weights(held, allowed, most, spread)
         return calibrated(held, weights) if calibrate else Blend(weights)
 
     chosen = blend(np.ones(len(resampled), bool))

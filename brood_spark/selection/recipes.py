@@ -48,6 +48,7 @@ SMALL = [
     Entry("keen"),
     Entry("shallow", {"method": "rose", "oversample.ratio": 0.3, **_WOE}),
     Entry("shallow", {"features.encoding": "paper"}),
+    Entry("linear", {"compare.l2": 0.05}),  # for a signal in the small differences between like columns
     Entry("random", _WOE),
     Entry("linear", {"compare.l2": 10}),
     Entry("forest", _WOE),

@@ -150,6 +150,14 @@ def test_the_best_of_many_useless_methods_is_seldom_called_better():
     assert "among 12 methods" in standings(scores_of(tables[0], tables[0]), Compare()).verdict.verdict.basis
 
 
+@pytest.mark.parametrize(("copies", "expected"), [(1, [0.5, 0.5]), (5000, [1, 0])])
+def test_only_many_rows_can_put_all_weight_on_a_slightly_better_member(copies, expected):
+    positive = np.tile([True, False, False, False], copies)
+    better = np.where(positive, 1.0, -1.0)
+    held = HeldOut(np.array([better, 0.9 * better]), positive, np.ones(len(positive)))
+    assert greedy_weights(held, np.ones(2, bool), 2, spread=30).tolist() == expected
+
+
 def test_greedy_weights_find_the_mix_that_made_the_labels():
     random = np.random.default_rng(0)
     margins = random.normal(-1, 2, (4, 20_000))
