@@ -42,9 +42,9 @@ class Tails:
         return np.where(np.isnan(squashed), self.nulls, np.maximum(low, high))
 
 
-def level_keys(columns: np.ndarray | int, codes: np.ndarray) -> np.ndarray:
+def level_keys(column: int, codes: np.ndarray) -> np.ndarray:
     """One number for a categorical column and a level in it. They sort by column, then by code."""
-    return columns * CODES_PER_COLUMN + (codes.astype(np.int64) - UNSEEN_LEVEL)
+    return column * CODES_PER_COLUMN + (codes.astype(np.int64) - UNSEEN_LEVEL)
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,20 @@ class Rarities:
         """(n, c)."""
         return self.of(np.arange(len(self.others)), levels)
 
+    @functools.cached_property
+    def _by_code(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The figures of all codes up to the first past a column's listed ones; each column's start, and last place."""
+        columns, places = np.divmod(self.keys, CODES_PER_COLUMN)
+        lasts = np.zeros(len(self.others), np.int64)
+        np.maximum.at(lasts, columns, places + 1)
+        starts = np.cumsum(lasts + 1) - (lasts + 1)
+        surprises = np.repeat(self.others, lasts + 1)
+        surprises[starts[columns] + places] = self.listed
+        return surprises, starts, lasts
+
     def of(self, columns: np.ndarray | int, codes: np.ndarray) -> np.ndarray:
-        keys = level_keys(columns, codes)
-        places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[places] == keys, self.listed[places], self.others[columns])
+        surprises, starts, lasts = self._by_code
+        return surprises[starts[columns] + np.minimum(codes - UNSEEN_LEVEL, lasts[columns])]
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import block_rows
@@ -165,10 +167,24 @@ class PandasContainer(InMemory[pd.DataFrame]):
         return pd.DataFrame(columns, copy=False)
 
     def with_rows_of(self, tables: Blocks[pa.Table], schema: pa.Schema) -> pd.DataFrame:
-        return _gathered(tables, schema).to_pandas().set_axis(self.frame.index)
+        table = _gathered(tables, schema)
+        columns = {
+            field.name: _pandas_lists(column) if pa.types.is_list(field.type) else column.to_pandas()
+            for field, column in zip(schema, table.columns, strict=True)
+        }
+        return pd.DataFrame(columns, copy=False).set_axis(self.frame.index)
 
     def joined(self, added: pd.DataFrame) -> pd.DataFrame:
         return self.frame.assign(**{name: column.array for name, column in added.items()})
+
+
+def _pandas_lists(column: pa.ChunkedArray) -> np.ndarray:
+    """An array for each row. The empty ones, which are most of a guard's, share theirs."""
+    filled = pc.list_value_length(column).to_numpy() > 0
+    lists = np.empty(len(column), object)
+    lists.fill(np.empty(0, object))
+    lists[filled] = column.filter(filled).to_numpy()
+    return lists
 
 
 def _pandas_column(column: pa.ChunkedArray, dtype: object) -> pd.Series:
