@@ -177,7 +177,7 @@ def oversamplers(data: Data) -> None:
     )
     for table in ("latent", "isotropic"):
         X, y = data.arrays(table)
-        for name, runs in (("SMOTE", 3), ("ADASYN", 1)):
+        for name, runs in (("SMOTE", 9), ("ADASYN", 1)):
             mine, theirs = (timed(_balanced_size, getattr(source, name), X, y, runs=runs) for source in (ours, peer))
             row(
                 name,

@@ -50,8 +50,15 @@ class Draws:
 
     def uniform(self, count: int) -> np.ndarray:
         """(ids, count)."""
+        return unit(mix(self.ids[:, None], self._places(count)))
+
+    def uniform_by_place(self, count: int) -> np.ndarray:
+        """(count, ids): the same numbers. NumPy is quicker this way round when `count` is small."""
+        return unit(mix(self.ids, self._places(count)[:, None]))
+
+    def _places(self, count: int) -> np.ndarray:
         self.drawn += count
-        return unit(mix(self.ids[:, None], np.arange(self.drawn - count, self.drawn)))
+        return np.arange(self.drawn - count, self.drawn)
 
     def normal(self, count: int) -> np.ndarray:
         return special.ndtri(self.uniform(count))

@@ -169,7 +169,9 @@ class Neighbours(Question):
         repeat = repeat_numbers(sites)
         ends = np.cumsum(cell.rows.copies)
         firsts = (ends - cell.rows.copies)[cell.sites[np.where(empty, 0, sites)]]
-        index = np.searchsorted(ends, np.where(empty, 0, firsts + repeat), side="right")
+        index = np.where(empty, 0, firsts + repeat)
+        if ends[-1] > len(ends):  # some rows have copies
+            index = np.searchsorted(ends, index, side="right")
         rows = cell.rows if self.with_values else cell.rows.without_values()
         return Neighbourhood(np.where(empty, np.inf, squares), index, rows)[:]
 

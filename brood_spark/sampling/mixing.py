@@ -39,7 +39,7 @@ class Mix:
 
 def smote(mix: Mix) -> np.ndarray:
     m, k = mix.index.shape
-    step, pick = mix.draws.uniform(2).T
+    step, pick = mix.draws.uniform_by_place(2)
     row = np.arange(m)
     neighbour = (pick * k).astype(np.int64)
     if mix.foreign is not None:
@@ -135,6 +135,18 @@ def _average(
 ) -> None:
     for i in range(len(x)):
         seed = x[i]
+        count = last = 0
+        for j in range(index.shape[1]):
+            count += weights[i, 1 + j] > 0
+            last = j if weights[i, 1 + j] > 0 else last
+        if count == 1:  # as below, in one loop
+            other = others[index[i, last]]
+            weight = weights[i, 1 + last]
+            total = weights[i, 0] + weight
+            for column in range(len(seed)):
+                present = other[column] == other[column]
+                seed[column] += weight * (other[column] - seed[column]) / total if present else 0.0
+            continue
         for column in range(len(seed)):
             steps[column] = 0.0
             totals[column] = weights[i, 0]

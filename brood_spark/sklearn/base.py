@@ -19,6 +19,7 @@ from brood_spark.core.blas import one_blas_thread
 from brood_spark.core.hashing import Draws
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings, limits, validated
+from brood_spark.core.threads import side_by_side
 from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
 from brood_spark.sampling.table import Table
@@ -111,8 +112,10 @@ class Sampler(BaseSampler):
             y = check_target_type(y if sparse.issparse(y) else np.asarray(y))
         matrix = as_matrix(self, X)
         check_consistent_length(matrix, y)
-        self.sampling_strategy_ = check_sampling_strategy(self.sampling_strategy, y, self._sampling_type)
-        label, classes = pd.factorize(np.ravel(y), sort=True)
+        self.sampling_strategy_, (label, classes) = side_by_side(
+            lambda: check_sampling_strategy(self.sampling_strategy, y, self._sampling_type),
+            lambda: pd.factorize(np.ravel(y), sort=True),
+        )
         for attribute, (parameter, more) in self._searches.items():
             if not isinstance(k := getattr(self, parameter), numbers.Integral):
                 raise InputError(f"{parameter} takes a number, since the search is this library's own. Got {k!r}.")

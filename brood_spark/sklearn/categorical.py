@@ -16,7 +16,6 @@ from brood_spark.core.rows import Rows, row_key
 from brood_spark.core.settings import limits
 from brood_spark.errors import InputError
 from brood_spark.sampling.batches import Values
-from brood_spark.sampling.oversample import Plan
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.base import Labelled, keywords
 from brood_spark.sklearn.containers import Matrix
@@ -105,7 +104,7 @@ class SMOTENC(_Categorical):
     categorical_features: Any = field(kw_only=False)
     categorical_encoder: Any = None
 
-    def _new_rows(self, data: Labelled) -> tuple[list[Plan], Restorer]:
+    def _prepared(self, data: Labelled) -> tuple[Table, Restorer]:
         self.n_features_ = data.matrix.shape[1]
         self.categorical_features_ = _places(data.matrix, self.categorical_features)
         self.continuous_features_ = np.setdiff1d(np.arange(self.n_features_), self.categorical_features_)
@@ -126,7 +125,7 @@ class SMOTENC(_Categorical):
         growing = self._growing(table)
         self.median_std_ = {data.classes[label]: medians[label] for label in np.flatnonzero(growing)}
         if not growing.any():
-            return [], restore
+            return table, restore
         levels = np.vstack(table.rows.map(lambda rows: rows.levels[growing[rows.label]]).collect())
         present = [np.unique(codes) for codes in levels.T]
 
@@ -134,8 +133,7 @@ class SMOTENC(_Categorical):
             hot = np.hstack([codes[:, None] == known for codes, known in zip(rows.levels.T, present, strict=True)])
             return hot * (medians[rows.label, None] / np.sqrt(2))  # two indicators differ between two levels
 
-        table = self._widened(table, units, sum(map(len, present)), indicators)
-        return [self._planned(table, "smote", self.sampling_strategy_)], restore
+        return self._widened(table, units, sum(map(len, present)), indicators), restore
 
 
 @keywords
@@ -157,16 +155,17 @@ class SMOTEN(_Categorical):
     ['c']
     """
 
+    _method = "smoten"
     categorical_encoder: Any = field(default=None, kw_only=False)
 
-    def _new_rows(self, data: Labelled) -> tuple[list[Plan], Restorer]:
+    def _prepared(self, data: Labelled) -> tuple[Table, Restorer]:
         if sparse.issparse(data.matrix):
             message = "Passing a sparse matrix to SMOTEN saves no memory, since every cell gets a level."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         encoder = self.categorical_encoder or OrdinalEncoder(dtype=np.int32, encoded_missing_value=-1)
         table, restore = self._with_levels(data, range(data.matrix.shape[1]), encoder)
         if not self._growing(table).any():
-            return [], restore
+            return table, restore
         classes = len(data.classes)
         shares = []
         for codes in np.vstack(table.rows.map(lambda rows: rows.levels).collect()).T.astype(np.int64):
@@ -177,8 +176,7 @@ class SMOTEN(_Categorical):
         def class_shares(rows: Rows) -> np.ndarray:
             return np.hstack([by_level[codes] for by_level, codes in zip(shares, rows.levels.T, strict=True)])
 
-        table = self._widened(table, np.empty(0), len(shares) * classes, class_shares)
-        return [self._planned(table, "smoten", self.sampling_strategy_)], restore
+        return self._widened(table, np.empty(0), len(shares) * classes, class_shares), restore
 
 
 def _as_frame(X: Matrix) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Drop-in oversamplers. A class names its method, and the setting behind each of its parameters."""
 
+import mmap
 import numbers
 import warnings
 from collections.abc import Mapping
@@ -34,25 +35,22 @@ class Oversampler(Sampler, BaseOverSampler):
 
     def _fit_resample(self, X: Given, y: Given) -> tuple[Given, Given]:
         data = self._labelled(X, y)
-        new_rows, array = side_by_side(lambda: self._new_rows(data), lambda: self._with_room(data.matrix))
-        matrix, self.sample_indices_ = _extended(data.matrix, *new_rows, array)
+        table, restore = self._prepared(data)
+        rows = len(data.label) + sum(map(int, self.sampling_strategy_.values()))
+        plans, array = side_by_side(
+            lambda: self._plans(table), lambda: _with_room(data.matrix, rows) if restore else None
+        )
+        matrix, self.sample_indices_ = _extended(data.matrix, plans, restore, array)
         X = renumbered(taken(X, self.sample_indices_)) if matrix is None else like(X, matrix)
         return X, renumbered(taken(y, self.sample_indices_))
 
-    def _with_room(self, X: Matrix) -> np.ndarray | None:
-        """Of an array: a copy with room for the new rows, which are then made in place."""
-        if not isinstance(X, np.ndarray):
-            return None
-        added = sum(map(int, self.sampling_strategy_.values()))
-        array = np.empty((len(X) + added, X.shape[1]), X.dtype)
-        array[: len(X)] = X
-        return array
-
-    def _new_rows(self, data: Labelled) -> tuple[list[Plan], Restorer | None]:
-        """With the function that gives them X's form; None for copies."""
+    def _prepared(self, data: Labelled) -> tuple[Table, Restorer | None]:
+        """With the function that gives new rows X's form; None where they are copies."""
         inputs = Inputs.of(data.matrix)
-        table = replace(self._table(data, inputs), sampled=False)
-        return [self._planned(table, self._method, self.sampling_strategy_)], inputs.restorer(data.matrix, True)
+        return replace(self._table(data, inputs), sampled=False), inputs.restorer(data.matrix, True)
+
+    def _plans(self, table: Table) -> list[Plan]:
+        return [self._planned(table, self._method, self.sampling_strategy_)]
 
     def _planned(self, table: Table, method: str, added: Mapping[Any, int], **more: Any) -> Plan:
         """`more` holds `oversample` settings."""
@@ -62,6 +60,16 @@ class Oversampler(Sampler, BaseOverSampler):
         for note in plan.notes if plan.seeds else ():
             warnings.warn(note, stacklevel=2)
         return plan
+
+
+def _with_room(X: Matrix, rows: int) -> np.ndarray | None:
+    """Of an array: a copy of this length, in which the new rows are then made."""
+    if not isinstance(X, np.ndarray):
+        return None
+    array = np.empty((rows, X.shape[1]), X.dtype)
+    array[: len(X)] = X
+    array[len(X) :].reshape(-1)[:: mmap.PAGESIZE // X.itemsize] = 0  # a page's first use is slow, so it comes now
+    return array
 
 
 def _extended(
@@ -115,16 +123,13 @@ class RandomOverSampler(Oversampler):
     _method = "random"
     shrinkage: float | Mapping[Any, float] | None = None
 
-    def _with_room(self, X: Matrix) -> np.ndarray | None:
-        return None if self.shrinkage is None else super()._with_room(X)
-
-    def _new_rows(self, data: Labelled) -> tuple[list[Plan], Restorer | None]:
+    def _prepared(self, data: Labelled) -> tuple[Table, Restorer | None]:
         added = self.sampling_strategy_
         self.shrinkage_: Any = self.shrinkage
         if isinstance(self.shrinkage, numbers.Real):
             self.shrinkage_ = dict.fromkeys(added, self.shrinkage)
         if self.shrinkage_ is None:
-            return [self._planned(self._table_for_draws(data), "random", added)], None
+            return self._table_for_draws(data), None
         if not isinstance(self.shrinkage_, Mapping) or added.keys() - self.shrinkage_.keys():
             raise InputError(f"shrinkage needs a number, or a dict with one for each of the classes {list(added)}.")
         if min(self.shrinkage_.values(), default=0) < 0:
@@ -132,9 +137,13 @@ class RandomOverSampler(Oversampler):
         inputs = Inputs.of(data.matrix)
         if not inputs.numeric:
             raise InputError("shrinkage smooths numeric columns, and X has none. Leave it out, to get copies.")
-        table = self._table(data, inputs)
-        plans = [self._planned(table, "rose", {name: added[name]}, shrinkage=self.shrinkage_[name]) for name in added]
-        return plans, inputs.restorer(data.matrix, True)
+        return self._table(data, inputs), inputs.restorer(data.matrix, True)
+
+    def _plans(self, table: Table) -> list[Plan]:
+        if self.shrinkage_ is None:
+            return super()._plans(table)
+        added = self.sampling_strategy_
+        return [self._planned(table, "rose", {name: added[name]}, shrinkage=self.shrinkage_[name]) for name in added]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -40,6 +40,26 @@ def test_moments_of_a_full_block_carry_past_64_bits_and_skip_nulls():
         assert found.deviation()[k] == np.sqrt(statistics.pvariance(values))
 
 
+def test_the_sums_are_exact_for_doubles_of_every_size():
+    random = np.random.default_rng(0)
+    any_bits = random.integers(-(2**63), 2**63, 1100).view(float)
+    x = np.column_stack(
+        [
+            np.where(np.isfinite(any_bits), any_bits, np.nan),
+            random.normal(size=1100) * 10.0 ** random.integers(-12, 12, 1100),
+            random.integers(-9, 9, 1100) * 5e-324,
+            np.full(1100, -np.finfo(float).max),
+            np.zeros(1100),
+        ]
+    )
+    found = Moments.of(x, np.arange(len(x)))
+    for k, column in enumerate(x.T):
+        values = [Fraction(value) for value in column[~np.isnan(column)]]
+        assert (found.count[k], found.low[k], found.high[k]) == (len(values), min(values), max(values))
+        assert Fraction(found.total[k], 2**1075) == sum(values)
+        assert Fraction(found.squares[k], 2**2150) == sum(value**2 for value in values)
+
+
 def test_moments_of_more_rows_than_a_sum_of_squares_holds():
     x = np.full((5_000_000, 1), 2 - 2.0**-52)
     x[::2] *= -1
