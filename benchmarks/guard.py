@@ -114,7 +114,7 @@ def guard_time(data: Data) -> None:
         training = timed(
             brood_spark.train, table, "label", time="tx_datetime", guard=guard, output=model, overwrite=True
         )
-        in_memory = timed(training.result.predict, table, runs=3)
+        in_memory = timed(training.result.predict, table, runs=9)
         from_file = timed(run_python, "-m", "brood_spark", *command, runs=2)
         seconds.append([training.seconds, in_memory.seconds, from_file.seconds])
         row(name, *(f"{each:.2f}" for each in seconds[-1]))
