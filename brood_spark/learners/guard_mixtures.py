@@ -14,7 +14,7 @@ FLAG_GAIN = 0.7  # a number's standard deviation is 1
 FREE_FLAGS = 4  # for each feature; its further flags get what room is left
 
 MIXTURES = 2
-MOST_COMPONENTS = 96
+MOST_COMPONENTS = 64
 MOST_COEFFICIENTS = 1 << 15  # of one mixture; this bounds the cost of a row
 FITTED_ROWS = 1 << 14  # for each mixture
 ROWS_PER_COMPONENT = 40

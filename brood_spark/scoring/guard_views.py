@@ -185,5 +185,5 @@ class Views:
     def parts(self, rows: int) -> list[slice]:
         """Runs of rows whose intermediate arrays stay in the processor's cache."""
         widest = max(*self.mixtures.coefficients.shape, len(self.squash.centres) + len(self.rarities.others))
-        step = max(64, (1 << 19) // widest)
+        step = max(64, (1 << 18) // widest)
         return [slice(start, start + step) for start in range(0, rows, step)]
