@@ -41,18 +41,36 @@ def budget_for(table: Table, settings: Brood) -> int:
     return max(50_000, table.survey.size) if settings.max_samples is None else settings.max_samples
 
 
-def planned(table: Table, settings: Settings) -> tuple[Rules, Waves, dict[str, Any] | None]:
-    """Steps 1 to 4, and the relative error of approximate widths."""
+def planned(table: Table, settings: Settings, at_home: bool = True) -> tuple[Rules, Waves, dict[str, Any] | None]:
+    """Steps 1 to 4, and the relative error of approximate widths. With `at_home`, queries stay in the table's cells."""
     rules = rules_for(table, settings.brood, settings.seed)
     order = Order.of(table, settings.brood, settings.seed)
     announce_cost(table, rules, order, settings.brood)
     cells, width_error = _cells_with_widths(table, rules.widths, settings)
-    waves = Waves(cells, order)
+    apart = not at_home and cells.count > 1 and _one_visit_will_do(table, rules, order, settings.brood)
+    waves = Waves(cells, order, _cells_of_queries(table, order) if apart else None)
     return (
         replace(rules, longest_offset=_longest_offset(waves, rules) if settings.brood.equal_spacing else None),
         waves,
         width_error,
     )
+
+
+def _first_wave(rules: Rules, budget: int) -> float:
+    """Its size, in queries."""
+    return min(max(SMALLEST_WAVE, 2 * budget / len(rules.directions)), 2 * HELD_VALUES / rules.directions.size)
+
+
+def _one_visit_will_do(table: Table, rules: Rules, order: Order, settings: Brood) -> bool:
+    """Whether all queries can meet the cells at once, and need nothing from them before that."""
+    most = min(_first_wave(rules, budget_for(table, settings)), HELD_VALUES / rules.directions.size)
+    return order.total <= most and rules.widths.k is None and not settings.local_labels
+
+
+def _cells_of_queries(table: Table, order: Order) -> Blocks[Cell]:
+    """Numbered below 0, so that every cell of the table is foreign to them."""
+    queries = table.rows.flat_map(lambda rows: [rows[found]] if len(found := order.queries(rows)) else [])
+    return Cells.of(queries, table.space, order.total, None).blocks.map(lambda cell: replace(cell, index=~cell.index))
 
 
 def _cells_with_widths(table: Table, widths: Widths, settings: Settings) -> tuple[Cells, dict[str, Any] | None]:
@@ -69,13 +87,12 @@ def _cells_with_widths(table: Table, widths: Widths, settings: Settings) -> tupl
 
 def brood(table: Table, settings: Settings) -> Made:
     budget = budget_for(table, settings.brood)
-    rules, waves, width_error = planned(table, settings)
+    rules, waves, width_error = planned(table, settings, at_home=False)
     none = np.empty(0, np.int32)
     kept = Kept(none, none, none, np.empty((0, len(rules.directions)), bool))
     tally: Counter[str] = Counter(queries=0, candidates=0, after_clearance=0, samples=0)
-    size = max(SMALLEST_WAVE, 2 * budget / len(rules.directions))
+    size = _first_wave(rules, budget)
     started = time.monotonic()
-    size = min(size, 2 * HELD_VALUES / rules.directions.size)
     while waves.left and tally["samples"] < budget:
         wave = waves.next(size, rules, rules.cleared)
         crowd = wave.live.sum() * table.space.d
@@ -83,7 +100,8 @@ def brood(table: Table, settings: Settings) -> Made:
             wave = replace(wave, sample_label=_local_labels(waves.cells, rules, wave, table.survey.counts))
         cleared = wave.live
         if waves.count > 1 or len(kept):
-            cleared, unblocked = _meet_all_cells(waves.cells, rules, kept, wave)
+            cells = waves.cells.union(waves.homes) if len(kept) and waves.homes is not waves.cells else waves.cells
+            cleared, unblocked = _meet_all_cells(cells, rules, kept, wave)
             wave = replace(wave, live=unblocked)
         if rules.gap > 0:
             wave = replace(wave, live=rules.settled(wave))
@@ -112,7 +130,7 @@ def brood(table: Table, settings: Settings) -> Made:
         "cells": waves.count,
         "directions": rules.directions.tolist(),
     }
-    return Made(waves.cells.flat_map(lambda cell: rules.samples(cell, kept)), tally["samples"], facts, notes)
+    return Made(waves.homes.flat_map(lambda cell: rules.samples(cell, kept)), tally["samples"], facts, notes)
 
 
 def _longest_offset(waves: Waves, rules: Rules) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix, unit
 from brood_spark.sampling.candidates import HELD_VALUES, Queries, Rules
 from brood_spark.sampling.cells import Cell, Cells
@@ -24,15 +25,18 @@ class Ranked:
 
 
 class Waves:
-    def __init__(self, cells: Cells, order: Order) -> None:
+    """A query's home is its cell. With `apart`, it is one of those cells of queries alone, and `cells` is not cached."""
+
+    def __init__(self, cells: Cells, order: Order, apart: Blocks[Cell] | None = None) -> None:
         def rank(cell: Cell) -> Ranked:
             row = order.queries(cell.rows)
             rows = cell.rows[row]
             return Ranked(cell, row, positions(rows, order.lateness(rows)))
 
         self.rate = min(1.0, MARKS / max(order.total, 1))
-        self.ranked = cells.blocks.map(rank).keep()
-        self.cells = self.ranked.map(lambda home: home.cell)
+        self.ranked = (apart or cells.blocks).map(rank).keep()
+        self.homes = self.ranked.map(lambda home: home.cell)
+        self.cells = cells.blocks if apart else self.homes
         self.total = order.total
         self.used = order.used
         self.count = cells.count
