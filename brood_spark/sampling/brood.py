@@ -42,7 +42,7 @@ def budget_for(table: Table, settings: Brood) -> int:
 
 
 def planned(table: Table, settings: Settings, at_home: bool = True) -> tuple[Rules, Waves, dict[str, Any] | None]:
-    """Steps 1 to 4, and the relative error of approximate widths. With `at_home`, queries stay in the table's cells."""
+    """Steps 1 to 4, and the relative error of approximate widths. `at_home` keeps queries in the table's cells."""
     rules = rules_for(table, settings.brood, settings.seed)
     order = Order.of(table, settings.brood, settings.seed)
     announce_cost(table, rules, order, settings.brood)

@@ -25,7 +25,7 @@ class Ranked:
 
 
 class Waves:
-    """A query's home is its cell. With `apart`, it is one of those cells of queries alone, and `cells` is not cached."""
+    """A query's home is its cell among `cells`, or else among `apart`, which hold queries alone. Homes are cached."""
 
     def __init__(self, cells: Cells, order: Order, apart: Blocks[Cell] | None = None) -> None:
         def rank(cell: Cell) -> Ranked:

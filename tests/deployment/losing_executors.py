@@ -23,6 +23,7 @@ def killing(stage, cell):
 
 
 if __name__ == "__main__":
+    brood._one_visit_will_do = lambda *_: False  # so that cached cells are lost
     take = waves.Waves.next
     meet = brood._meet_all_cells
     waves.Waves.next = lambda self, size, rules, narrow: take(

@@ -33,8 +33,11 @@ def found(X, y, order, **settings):
     return list(zip(samples.parents.tolist(), samples.directions.tolist(), samples.classes.tolist(), strict=True))
 
 
-@pytest.fixture
-def small_waves(monkeypatch):
+@pytest.fixture(params=["at home", "apart"])
+def small_waves(monkeypatch, request):
+    """With the queries in the table's cells, and where that is possible, in cells of their own."""
+    if request.param == "at home":
+        monkeypatch.setattr(plan, "_one_visit_will_do", lambda *_: False)
     take = waves.Waves.next
     monkeypatch.setattr(waves.Waves, "next", lambda self, size, *rest: take(self, 7, *rest))
 
@@ -88,9 +91,7 @@ def test_a_conflict_chain_crosses_cells(small_waves):
 
 
 @pytest.mark.parametrize("step", ["cleared", "settled", "unblocked"])
-def test_each_cross_cell_step_is_needed(step, request, monkeypatch):
-    if step == "unblocked":
-        request.getfixturevalue("small_waves")
+def test_each_cross_cell_step_is_needed(step, small_waves, monkeypatch):
     (X, y), order, directions = blobs(90, 2, 0.3), np.arange(90), mitchell(2, 10, 5, 0)
     settings = {"directions": directions, "dist_ood": 2.0, "cell_rows": 6}
     expected = definition.brood(X, y, order, directions, "rot", 2.0)
