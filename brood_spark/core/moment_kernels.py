@@ -24,7 +24,7 @@ _INFINITY = 2047 << 52
 
 
 class ExactSums(NamedTuple):
-    count: np.ndarray  # (p,)
+    present: np.ndarray  # (p,): how many values
     low: np.ndarray  # (p,)
     high: np.ndarray  # (p,)
     columns: np.ndarray  # (m,): of each window that holds a value

@@ -27,7 +27,7 @@ class Moments:
         squares = np.zeros(x.shape[1], object)
         np.add.at(total, sums.columns, _joined(sums.limbs) << sums.shifts)
         np.add.at(squares, sums.columns, _joined(sums.square_limbs) << 2 * sums.shifts)
-        return Moments(sums.count, total, squares, sums.low, sums.high)
+        return Moments(sums.present, total, squares, sums.low, sums.high)
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(

@@ -33,11 +33,14 @@ def found(X, y, order, **settings):
     return list(zip(samples.parents.tolist(), samples.directions.tolist(), samples.classes.tolist(), strict=True))
 
 
-@pytest.fixture(params=["at home", "apart"])
-def small_waves(monkeypatch, request):
-    """With the queries in the table's cells, and where that is possible, in cells of their own."""
-    if request.param == "at home":
-        monkeypatch.setattr(plan, "_one_visit_will_do", lambda *_: False)
+@pytest.fixture
+def at_home(monkeypatch):
+    """Queries stay in the table's cells, as they do when they are many."""
+    monkeypatch.setattr(plan, "_one_visit_will_do", lambda *_: False)
+
+
+@pytest.fixture
+def small_waves(monkeypatch):
     take = waves.Waves.next
     monkeypatch.setattr(waves.Waves, "next", lambda self, size, *rest: take(self, 7, *rest))
 
@@ -70,10 +73,22 @@ def test_equals_the_definition(shape, seed, d, width, cell_rows, options):
     "options", [{}, {"max_samples": 77}, {"local_labels": True, "dist_ood": 3.0}, {"equal_spacing": True}]
 )
 @pytest.mark.parametrize("width", ["class_rot", "knn"])
-def test_waves_do_not_show(small_waves, width, options):
+def test_waves_do_not_show(at_home, small_waves, width, options):
     (X, y), order, directions = blobs(90, 3, 0.3), np.arange(90), mitchell(3, 10, 5, 0)
     expected = definition.brood(X, y, order, directions, width, **options)
     assert found(X, y, order, directions=directions, width=width, cell_rows=11, **options) == expected
+
+
+@pytest.mark.parametrize("in_small_waves", [False, True])
+@pytest.mark.parametrize("options", [{}, {"max_samples": 40}, {"equal_spacing": True}])
+def test_a_few_queries_apart_from_the_cells_give_the_definition(in_small_waves, options, request):
+    if in_small_waves:
+        request.getfixturevalue("small_waves")
+    (X, y), directions = blobs(90, 3, 0.3), mitchell(3, 10, 5, 0)
+    expected = definition.brood(X, y, np.flatnonzero(y), directions, "class_rot", **options)
+    sampler = BROOD(score_column=-1, directions=directions, width="class_rot", cell_rows=11, **options)
+    samples = sampler.sample(np.column_stack([X, np.arange(90.0, 0, -1)]), y)
+    assert list(zip(samples.parents, samples.directions, samples.classes, strict=True)) == expected
 
 
 def chain():
@@ -84,14 +99,16 @@ def chain():
     return X, (np.arange(40) == 39).astype(int), np.array([[0.0, 1.0], [0.0, -1.0]]), 1.5 * step
 
 
-def test_a_conflict_chain_crosses_cells(small_waves):
+def test_a_conflict_chain_crosses_cells(at_home, small_waves):
     X, y, directions, gap = chain()
     samples = found(X, y, np.arange(40), directions=directions, dist_ood=gap, cell_rows=3)
     assert [row for row, direction, label in samples if direction == label == 0] == list(range(0, 39, 2))
 
 
 @pytest.mark.parametrize("step", ["cleared", "settled", "unblocked"])
-def test_each_cross_cell_step_is_needed(step, small_waves, monkeypatch):
+def test_each_cross_cell_step_is_needed(step, at_home, request, monkeypatch):
+    if step == "unblocked":
+        request.getfixturevalue("small_waves")
     (X, y), order, directions = blobs(90, 2, 0.3), np.arange(90), mitchell(2, 10, 5, 0)
     settings = {"directions": directions, "dist_ood": 2.0, "cell_rows": 6}
     expected = definition.brood(X, y, order, directions, "rot", 2.0)
