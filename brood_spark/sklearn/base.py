@@ -2,6 +2,7 @@
 
 import dataclasses
 import numbers
+from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
@@ -19,7 +20,6 @@ from brood_spark.core.blas import one_blas_thread
 from brood_spark.core.hashing import Draws
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings, limits, validated
-from brood_spark.core.threads import side_by_side
 from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
 from brood_spark.sampling.table import Table
@@ -112,15 +112,20 @@ class Sampler(BaseSampler):
             y = check_target_type(y if sparse.issparse(y) else np.asarray(y))
         matrix = as_matrix(self, X)
         check_consistent_length(matrix, y)
-        self.sampling_strategy_, (label, classes) = side_by_side(
-            lambda: check_sampling_strategy(self.sampling_strategy, y, self._sampling_type),
-            lambda: pd.factorize(np.ravel(y), sort=True),
-        )
+        label, classes = pd.factorize(np.ravel(y), sort=True)
+        self.sampling_strategy_ = self._strategy(y, label, classes)
         for attribute, (parameter, more) in self._searches.items():
             if not isinstance(k := getattr(self, parameter), numbers.Integral):
                 raise InputError(f"{parameter} takes a number, since the search is this library's own. Got {k!r}.")
             setattr(self, attribute, NearestNeighbors(n_neighbors=int(k) + more))
         return Labelled(matrix, label, classes.tolist())
+
+    def _strategy(self, y: np.ndarray, label: np.ndarray, classes: np.ndarray) -> Strategy:
+        """A word or a ratio names no class, so it is checked on the classes' numbers. NumPy counts floats quickest."""
+        if not isinstance(self.sampling_strategy, str | float):
+            return check_sampling_strategy(self.sampling_strategy, y, self._sampling_type)
+        by_number = check_sampling_strategy(self.sampling_strategy, label.astype(np.float32), self._sampling_type)
+        return OrderedDict((classes[int(number)], count) for number, count in by_number.items())
 
     def _settings_with(self, more: Mapping[str, Any]) -> Settings:
         """From the parameters. A refusal names the parameter."""
