@@ -17,9 +17,9 @@ from brood_spark.selection.recipes import LARGE, trials_for
 from brood_spark.selection.splits import VALID, Fold
 from brood_spark.selection.trials import Outcome, Runner, Trial, margins_of
 
-SEARCH_VALUES = 1_000_000  # in the draw of the last heat
+SEARCH_VALUES = 1_500_000  # in the draw of the last heat
 FEWEST_SEARCH_ROWS = 2000
-FIRST_HEAT = 0.3  # of that draw
+FIRST_HEAT = 0.2  # of that draw
 JUDGING_VALUES = 8_000_000  # of validation rows, which the driver holds
 WINNERS = 3
 ONE_WINNER_ROWS = 2_000_000  # from here up, a second model costs minutes
