@@ -29,6 +29,7 @@ class Blocks(ABC, Generic[T]):
 
     slots = 1  # how many tasks run at once
     cell_values: int | None = None  # the default size of a spatial cell; None is one cell
+    task_count: int | None = None  # how many tasks read the items, where the engine has tasks and can tell
 
     @abstractmethod
     def flat_map(self, function: Callable[[T], Iterable[U]]) -> "Blocks[U]": ...
@@ -57,6 +58,10 @@ class Blocks(ABC, Generic[T]):
 
     def map(self, function: Callable[[T], U]) -> "Blocks[U]":
         return self.flat_map(lambda item: (function(item),))
+
+    def by_task(self, function: Callable[[Iterable[T]], Iterable[U]]) -> "Blocks[U]":
+        """Calls function(the items that one task reads). Without tasks, each item is on its own."""
+        return self.flat_map(lambda item: function([item]))
 
     @abstractmethod
     def reduce(self, merge: Callable[[T, T], T]) -> T:

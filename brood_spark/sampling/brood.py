@@ -1,5 +1,6 @@
 """BROOD over cells, with the sequential algorithm's result (docs/brood.md has the definition)."""
 
+import math
 import time
 from collections import Counter
 from dataclasses import replace
@@ -13,7 +14,7 @@ from brood_spark.core.rows import spread
 from brood_spark.core.settings import Brood, Settings
 from brood_spark.errors import InputError
 from brood_spark.sampling.candidates import HELD_VALUES, Kept, Queries, Rules
-from brood_spark.sampling.cells import Cell, Cells
+from brood_spark.sampling.cells import Cell, Cells, default_cell_rows, unshuffled_cells
 from brood_spark.sampling.cost import announce_cost
 from brood_spark.sampling.directions import default_spacing, directions_for
 from brood_spark.sampling.made import Made
@@ -46,9 +47,12 @@ def planned(table: Table, settings: Settings, at_home: bool = True) -> tuple[Rul
     rules = rules_for(table, settings.brood, settings.seed)
     order = Order.of(table, settings.brood, settings.seed)
     announce_cost(table, rules, order, settings.brood)
-    cells, width_error = _cells_with_widths(table, rules.widths, settings)
-    apart = not at_home and cells.count > 1 and _one_visit_will_do(table, rules, order, settings.brood)
-    waves = Waves(cells, order, _cells_of_queries(table, order) if apart else None)
+    if not at_home and _one_visit_will_do(table, rules, order, settings.brood):
+        waves = _for_one_visit(table, order, settings)
+        width_error = None
+    else:
+        cells, width_error = _cells_with_widths(table, rules.widths, settings)
+        waves = Waves(cells.blocks, cells.count, order)
     return (
         replace(rules, longest_offset=_longest_offset(waves, rules) if settings.brood.equal_spacing else None),
         waves,
@@ -65,6 +69,19 @@ def _one_visit_will_do(table: Table, rules: Rules, order: Order, settings: Brood
     """Whether all queries can meet the cells at once, and need nothing from them before that."""
     most = min(_first_wave(rules, budget_for(table, settings)), HELD_VALUES / rules.directions.size)
     return order.total <= most and rules.widths.k is None and not settings.local_labels
+
+
+def _for_one_visit(table: Table, order: Order, settings: Settings) -> Waves:
+    """Spatial cells are searched sooner. But where tasks read whole cells' worth, that does not repay the shuffle."""
+    rows = table.rows
+    size = table.survey.size
+    most = default_cell_rows(rows, table.space, size)
+    large_tasks = rows.task_count is not None and rows.slots <= rows.task_count <= 2 * size / most
+    if large_tasks and size > most and not settings.engine.cell_rows:
+        blocks = unshuffled_cells(rows, table.space, most)
+        return Waves(blocks, math.ceil(size / most), order, _cells_of_queries(table, order))
+    cells = Cells.of(rows, table.space, size, settings.engine.cell_rows, table.survey.distinct)
+    return Waves(cells.blocks, cells.count, order, _cells_of_queries(table, order) if cells.count > 1 else None)
 
 
 def _cells_of_queries(table: Table, order: Order) -> Blocks[Cell]:

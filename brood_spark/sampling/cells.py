@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import Rows, run_starts
 from brood_spark.core.survey import by_key, lowest, sample, sample_rows
-from brood_spark.core.threads import in_threads
+from brood_spark.core.threads import in_threads, slices
 from brood_spark.geometry.tree import Tree, build
 from brood_spark.sampling.splitter import AXES, Splitter, leading_axes, project
 from brood_spark.sampling.table import Space
@@ -61,11 +61,10 @@ class Cells:
     @staticmethod
     def of(rows: Blocks[Rows], space: Space, size: int, most: int | None, drawn: Rows | None = None) -> "Cells":
         """Of `size` rows, at `most` distinct ones in each. `drawn` is their sample by identity, if at hand."""
-        width = len(space.fill)
-        most = most or (min(DEFAULT_ROWS, rows.cell_values // max(width, 1)) if rows.cell_values else size)
+        most = most or default_cell_rows(rows, space, size)
         splitter = Splitter.whole()
         if size > most or (rows.slots > 1 and size >= 2 * WORTH_A_TASK):
-            drawn = drawn or sample(rows, Rows.identity, sample_rows(width))
+            drawn = drawn or sample(rows, Rows.identity, sample_rows(len(space.fill)))
             splitter = _splitter(rows, space, size, most, drawn)
         count = splitter.count
 
@@ -84,6 +83,28 @@ class Cells:
     def holding(self, blocks: Blocks[Cell]) -> "Cells":
         """The same regions, with their rows cached."""
         return Cells(blocks.keep(), self.count, self.splitter)
+
+
+def default_cell_rows(rows: Blocks[Rows], space: Space, size: int) -> int:
+    if not rows.cell_values:
+        return size
+    return min(DEFAULT_ROWS, rows.cell_values // max(len(space.fill), 1))
+
+
+def unshuffled_cells(rows: Blocks[Rows], space: Space, most: int) -> Blocks[Cell]:
+    """Of at `most` rows each, cut from what each task reads. They overlap in space, and all have the number 0."""
+
+    def cut(blocks: Iterable[Rows]) -> Iterator[Cell]:
+        held: list[Rows] = []
+        for piece in (block[part] for block in blocks for part in slices(len(block), most)):
+            if sum(map(len, held)) + len(piece) > most:
+                yield gathered(0, held, space)
+                held = []
+            held.append(piece)
+        if held:
+            yield gathered(0, held, space)
+
+    return rows.by_task(cut)
 
 
 def _splitter(rows: Blocks[Rows], space: Space, size: int, most: int, drawn: Rows) -> Splitter:
@@ -108,7 +129,7 @@ def _splitter(rows: Blocks[Rows], space: Space, size: int, most: int, drawn: Row
     return Splitter.of(axes, drawn.x, drawn.key, min(count, len(drawn)))
 
 
-def gathered(index: int, parts: Iterator[Rows], space: Space) -> Cell:
+def gathered(index: int, parts: Iterable[Rows], space: Space) -> Cell:
     """The features are most of the bytes, so they are copied once, straight to their places."""
     blocks = list(parts)
     rows = Rows.concat(block.without_values() for block in blocks)

@@ -9,7 +9,7 @@ import numpy as np
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix, unit
 from brood_spark.sampling.candidates import HELD_VALUES, Queries, Rules
-from brood_spark.sampling.cells import Cell, Cells
+from brood_spark.sampling.cells import Cell
 from brood_spark.sampling.order import FIRST, LAST, Order, positions
 
 MARKS = 4096
@@ -27,19 +27,19 @@ class Ranked:
 class Waves:
     """A query's home is its cell among `cells`, or else among `apart`, which hold queries alone. Homes are cached."""
 
-    def __init__(self, cells: Cells, order: Order, apart: Blocks[Cell] | None = None) -> None:
+    def __init__(self, cells: Blocks[Cell], count: int, order: Order, apart: Blocks[Cell] | None = None) -> None:
         def rank(cell: Cell) -> Ranked:
             row = order.queries(cell.rows)
             rows = cell.rows[row]
             return Ranked(cell, row, positions(rows, order.lateness(rows)))
 
         self.rate = min(1.0, MARKS / max(order.total, 1))
-        self.ranked = (apart or cells.blocks).map(rank).keep()
+        self.ranked = (apart or cells).map(rank).keep()
         self.homes = self.ranked.map(lambda home: home.cell)
-        self.cells = cells.blocks if apart else self.homes
+        self.cells = cells if apart else self.homes
         self.total = order.total
         self.used = order.used
-        self.count = cells.count
+        self.count = count
         self.rewind()
 
     @functools.cached_property

@@ -97,6 +97,14 @@ def test_cells_are_balanced_on_piles(spread):
     assert 1000 < min(sizes) <= max(sizes) <= 2000
 
 
+def test_unshuffled_cells_hold_every_row_and_none_is_too_large():
+    x = np.random.default_rng(0).integers(0, 20, (1000, 2)).astype(float)
+    table = Table.of_floats(Local([Rows.real(x, np.zeros(len(x), int), np.arange(len(x)))]), [0], 2)
+    found = [cell.rows for cell in cells.unshuffled_cells(table.rows, table.space, 300).collect()]
+    assert [rows.copies.sum() for rows in found] == [300, 300, 300, 100]
+    assert sorted(row for rows in found for row in rows.x.repeat(rows.copies, axis=0).tolist()) == sorted(x.tolist())
+
+
 def test_the_sample_that_places_the_cuts_is_no_larger_for_a_wide_table(monkeypatch):
     collected = []
     monkeypatch.setattr(cells, "sample", lambda *given: collected.append(sample(*given)) or collected[-1])

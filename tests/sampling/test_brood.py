@@ -7,11 +7,16 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 from sklearn.ensemble import IsolationForest
 
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import Settings, changed
+from brood_spark.engines.spark.blocks import SparkBlocks
 from brood_spark.errors import InputError
 from brood_spark.sampling import brood as plan
 from brood_spark.sampling import waves
 from brood_spark.sampling.candidates import Rules
+from brood_spark.sampling.cells import Cells
 from brood_spark.sampling.directions import mitchell
+from brood_spark.sampling.table import Table
 from brood_spark.sklearn import BROOD
 from tests import definition
 from tests.data import blobs
@@ -89,6 +94,30 @@ def test_a_few_queries_apart_from_the_cells_give_the_definition(in_small_waves, 
     sampler = BROOD(score_column=-1, directions=directions, width="class_rot", cell_rows=11, **options)
     samples = sampler.sample(np.column_stack([X, np.arange(90.0, 0, -1)]), y)
     assert list(zip(samples.parents, samples.directions, samples.classes, strict=True)) == expected
+
+
+@pytest.mark.parametrize(("width", "in_small_waves"), [("rot", False), ("class_rot", True)])
+def test_large_tasks_meet_a_few_queries_without_a_shuffle(engine, width, in_small_waves, monkeypatch, request):
+    if in_small_waves:
+        request.getfixturevalue("small_waves")
+    monkeypatch.setattr(SparkBlocks, "cell_values", 3 * 20)
+    shuffled = []
+    spatial = Cells.of
+    monkeypatch.setattr(Cells, "of", lambda *given: shuffled.append(given[2]) or spatial(*given))
+    X, y = blobs(90, 3, 0.15)
+    X, y = np.vstack([X, X[y == 0][:30]]), np.append(y, np.zeros(30, int))  # copies, in another task
+    rows = Rows.real(X, y, np.arange(len(X))).but(score=-np.arange(len(X), dtype=float))
+    blocks = engine.spread([rows[:5], rows[5:12], rows[12:60], rows[60:]], lambda block: [block])
+    directions = mitchell(3, 10, 5, 0)
+    options = {"brood.directions": directions, "brood.width": width, "brood.score_column": "score"}
+
+    made = plan.brood(Table.of_floats(blocks, (0, 1), 3), changed(Settings(), options))
+
+    samples = Rows.concat(made.rows.collect())
+    samples = samples[np.lexsort(samples.place.T[::-1])]
+    expected = definition.brood(X, y, np.flatnonzero(y), directions, width)
+    assert list(zip(samples.source, samples.place[:, 1], samples.label, strict=True)) == expected
+    assert shuffled == [y.sum()]  # the queries alone
 
 
 def chain():

@@ -40,7 +40,7 @@ class _Source(NamedTuple):
 
     frame: DataFrame
     read: Callable[[Iterator[pa.RecordBatch]], Iterable[Any]]  # a partition's batches → its items
-    partitions: int
+    partitions: int | None  # None for a caller's DataFrame: Spark Connect cannot tell
 
     def then(self, step: Callable[[Iterable[Any]], Iterable[Any]]) -> "_Source":
         read = self.read
@@ -82,14 +82,18 @@ class SparkBlocks(Blocks[T]):
     cell_values = 8_000_000
 
     def __init__(self, engine: "SparkEngine", sources: list[_Source]) -> None:
-        self.engine, self.sources, self.slots = engine, sources, engine.slots
+        self.engine = engine
+        self.sources = sources
+        self.slots = engine.slots
+        if all(source.partitions for source in sources):
+            self.task_count = self._partitions
 
     @staticmethod
     def of_frame(
         engine: "SparkEngine", frame: DataFrame, read: Callable[[Iterator[pa.RecordBatch]], Iterable[T]]
     ) -> "SparkBlocks[T]":
         """What `read` makes of each partition's batches."""
-        return SparkBlocks(engine, [_Source(frame, read, 4 * engine.slots)])  # a guess; Spark Connect cannot tell
+        return SparkBlocks(engine, [_Source(frame, read, None)])
 
     @staticmethod
     def of_items(engine: "SparkEngine", items: Sequence[T]) -> "SparkBlocks[T]":
@@ -102,7 +106,10 @@ class SparkBlocks(Blocks[T]):
         return SparkBlocks(engine, [_Source(engine.spark.range(0, len(items), 1, partitions), read, partitions)])
 
     def flat_map(self, function: Callable[[T], Iterable[U]]) -> "SparkBlocks[U]":
-        return self._by_partition(lambda items: itertools.chain.from_iterable(map(function, items)))
+        return self.by_task(lambda items: itertools.chain.from_iterable(map(function, items)))
+
+    def by_task(self, function: Callable[[Iterable[T]], Iterable[U]]) -> "SparkBlocks[U]":
+        return SparkBlocks(self.engine, [source.then(function) for source in self.sources])
 
     def shuffle(self, parts: int, function: Callable[[int, Iterator[V]], Iterable[U]]) -> "SparkBlocks[U]":
         def read(frames: Iterator[Any]) -> Iterator[U]:
@@ -142,15 +149,15 @@ class SparkBlocks(Blocks[T]):
             items = iter(items)
             return [functools.reduce(merge, items, first) for first in items]
 
-        folded = self._by_partition(fold)
+        folded = self.by_task(fold)
         if self._partitions > COLLECTED_PARTS:
             parts = math.isqrt(self._partitions // 4)
-            dealt = folded._by_partition(lambda items: ((_task_number() % parts, 0, item) for item in items))
+            dealt = folded.by_task(lambda items: ((_task_number() % parts, 0, item) for item in items))
             folded = dealt.shuffle(parts, lambda _, items: fold(items))
         return functools.reduce(merge, folded.collect())
 
     def keep(self) -> "SparkBlocks[T]":
-        return SparkBlocks(self.engine, [_Source(self.engine.cache(self._stored()), _values, self._partitions)])
+        return SparkBlocks(self.engine, [_Source(self.engine.cache(self._stored()), _values, self.task_count)])
 
     def scope(self) -> AbstractContextManager[Any]:
         return self.engine.scope()
@@ -164,10 +171,8 @@ class SparkBlocks(Blocks[T]):
 
     @property
     def _partitions(self) -> int:
-        return sum(source.partitions for source in self.sources)
-
-    def _by_partition(self, step: Callable[[Iterable[T]], Iterable[U]]) -> "SparkBlocks[U]":
-        return SparkBlocks(self.engine, [source.then(step) for source in self.sources])
+        """With a guess for those that are unknown."""
+        return sum(source.partitions or 4 * self.slots for source in self.sources)
 
     def _packed(self, routes: np.ndarray, barrier: bool = False) -> DataFrame:
         def packer(number: int) -> Callable[[Iterable[Any]], Iterable[Any]]:
@@ -178,7 +183,7 @@ class SparkBlocks(Blocks[T]):
         return functools.reduce(lambda a, b: a.union(b), frames)
 
     def _stored(self, barrier: bool = False) -> DataFrame:
-        addressed = self._by_partition(lambda items: ((0, 0, item) for item in items))
+        addressed = self.by_task(lambda items: ((0, 0, item) for item in items))
         return addressed._packed(np.zeros(1, int), barrier).select("part", "pending", "piece")
 
     def _shuffled(self, parts: int) -> DataFrame:
