@@ -9,6 +9,7 @@ import numpy as np
 
 Json = dict[str, Any]
 FLAT = {"flat": True}  # as a field's metadata: its own fields stand in its place, or nothing if it is None
+OPTIONAL = {"optional": True}  # as a field's metadata: it is left out if it is None
 
 
 def as_json(record: object) -> Any:
@@ -17,7 +18,10 @@ def as_json(record: object) -> Any:
         found: Json = {}
         for field in dataclasses.fields(record):
             value = as_json(getattr(record, field.name))
-            found |= (value or {}) if field.metadata.get("flat") else {field.name: value}
+            if field.metadata == FLAT:
+                found |= value or {}
+            elif value is not None or field.metadata != OPTIONAL:
+                found[field.name] = value
         return found
     if isinstance(record, np.ndarray | np.generic):
         return as_json(record.tolist())

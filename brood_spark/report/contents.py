@@ -14,6 +14,7 @@ from brood_spark.tables.description import TableFacts
 
 if TYPE_CHECKING:  # these load the samplers, which scoring does without
     from brood_spark.learners.boosting import Reached
+    from brood_spark.sampling.facts import SamplerFacts
     from brood_spark.selection.choice import TrialRecord
     from brood_spark.selection.insight import Leaning, Push
     from brood_spark.selection.standings import Score, Standings
@@ -69,7 +70,7 @@ class TrainFacts:
     pushes: "Sequence[Push]"
     leaning: "Leaning" = field(metadata=FLAT)
     table: TableFacts = field(metadata=FLAT)
-    sampler: Mapping[str, object] = field(metadata=FLAT)  # of the trial whose `rows` are counted
+    sampler: "SamplerFacts" = field(metadata=FLAT)  # of the trial whose `rows` are counted
     rows: Mapping[str, int]
     workers: "Sequence[Reached]"
     trials: "Sequence[TrialRecord]"

@@ -4,7 +4,6 @@ import math
 import time
 from collections import Counter
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from brood_spark.sampling.candidates import HELD_VALUES, Kept, Queries, Rules
 from brood_spark.sampling.cells import Cell, Cells, default_cell_rows, unshuffled_cells
 from brood_spark.sampling.cost import announce_cost
 from brood_spark.sampling.directions import default_spacing, directions_for
+from brood_spark.sampling.facts import BroodFacts, WidthError
 from brood_spark.sampling.made import Made
 from brood_spark.sampling.order import Order
 from brood_spark.sampling.table import Table
@@ -42,7 +42,7 @@ def budget_for(table: Table, settings: Brood) -> int:
     return max(50_000, table.survey.size) if settings.max_samples is None else settings.max_samples
 
 
-def planned(table: Table, settings: Settings, at_home: bool = True) -> tuple[Rules, Waves, dict[str, Any] | None]:
+def planned(table: Table, settings: Settings, at_home: bool = True) -> tuple[Rules, Waves, WidthError | None]:
     """Steps 1 to 4, and the relative error of approximate widths. `at_home` keeps queries in the table's cells."""
     rules = rules_for(table, settings.brood, settings.seed)
     order = Order.of(table, settings.brood, settings.seed)
@@ -90,7 +90,7 @@ def _cells_of_queries(table: Table, order: Order) -> Blocks[Cell]:
     return Cells.of(queries, table.space, order.total, None).blocks.map(lambda cell: replace(cell, index=~cell.index))
 
 
-def _cells_with_widths(table: Table, widths: Widths, settings: Settings) -> tuple[Cells, dict[str, Any] | None]:
+def _cells_with_widths(table: Table, widths: Widths, settings: Settings) -> tuple[Cells, WidthError | None]:
     survey = table.survey
     space = table.space
     size = settings.brood.knn_sample
@@ -107,7 +107,7 @@ def brood(table: Table, settings: Settings) -> Made:
     rules, waves, width_error = planned(table, settings, at_home=False)
     none = np.empty(0, np.int32)
     kept = Kept(none, none, none, np.empty((0, len(rules.directions)), bool))
-    tally: Counter[str] = Counter(queries=0, candidates=0, after_clearance=0, samples=0)
+    tally: Counter[str] = Counter()
     size = _first_wave(rules, budget)
     started = time.monotonic()
     while waves.left and tally["samples"] < budget:
@@ -137,17 +137,20 @@ def brood(table: Table, settings: Settings) -> Made:
         notes.append(f"In {table.space.d} dimensions, equal_spacing left under a tenth of the directions.")
     if budget and not tally["samples"]:
         notes.append("No candidate survived, so BROOD added nothing. Try brood.query = all.")
-    facts = {
-        **tally,
-        "budget": budget,
-        "dist_id_ood": rules.r,
-        "dist_ood": rules.dist_ood,
-        "k": rules.widths.k,
-        "width_error": width_error,
-        "cells": waves.count,
-        "directions": rules.directions.tolist(),
-    }
-    return Made(waves.homes.flat_map(lambda cell: rules.samples(cell, kept)), tally["samples"], facts, notes)
+    facts = BroodFacts(
+        queries=tally["queries"],
+        candidates=tally["candidates"],
+        after_clearance=tally["after_clearance"],
+        samples=tally["samples"],
+        budget=budget,
+        dist_id_ood=rules.r,
+        dist_ood=rules.dist_ood,
+        k=rules.widths.k,
+        width_error=width_error,
+        cells=waves.count,
+        directions=rules.directions.tolist(),
+    )
+    return Made(waves.homes.flat_map(lambda cell: rules.samples(cell, kept)), facts.samples, facts, notes)
 
 
 def _longest_offset(waves: Waves, rules: Rules) -> float:

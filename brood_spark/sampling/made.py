@@ -1,12 +1,10 @@
 """What a method that adds rows returns."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import Rows
-
-Facts = dict[str, Any]  # a section of report.json
+from brood_spark.sampling.facts import BroodFacts, OversampleFacts
 
 
 @dataclass(frozen=True)
@@ -15,5 +13,5 @@ class Made:
 
     rows: Blocks[Rows]
     count: int
-    facts: Facts
+    facts: BroodFacts | OversampleFacts
     notes: list[str]

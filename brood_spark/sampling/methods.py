@@ -13,7 +13,8 @@ from brood_spark.core.settings import CLEANERS, OVERSAMPLERS, Brood, Settings, s
 from brood_spark.errors import InputError
 from brood_spark.sampling.brood import brood
 from brood_spark.sampling.cleaners import clean, cleaned_classes
-from brood_spark.sampling.made import Facts, Made
+from brood_spark.sampling.facts import BroodFacts, SamplerFacts
+from brood_spark.sampling.made import Made
 from brood_spark.sampling.near_miss import near_miss
 from brood_spark.sampling.oversample import oversample, shortfall
 from brood_spark.sampling.quotas import ALL, Quotas, Tally, joined
@@ -44,7 +45,7 @@ class Resampled:
     dropped: np.ndarray  # (classes,): the real rows that go
     counts: dict[str, int] = field(default_factory=dict)  # of artificial rows, by `_origin`
     shift: float = 0.0  # added to the log-odds of class 1 against class 0, it undoes the random draws
-    facts: Facts = field(default_factory=dict)
+    facts: SamplerFacts = field(default_factory=SamplerFacts)
     notes: tuple[str, ...] = ()
     added: tuple[Added, ...] = ()
     staying: Blocks[Rows] | None = None  # the real rows; None if they all stay
@@ -141,10 +142,14 @@ def _quotas(table: Table, method: str, settings: Settings, pilot: Pilot | None, 
 
 def _with_rows(result: Resampled, step: Step, made: Made) -> Resampled:
     method = step.method
+    if isinstance(made.facts, BroodFacts):
+        facts = replace(result.facts, brood=made.facts)
+    else:
+        facts = replace(result.facts, oversample=made.facts)
     return replace(
         result,
         counts=result.counts | {method: result.counts.get(method, 0) + made.count},
-        facts=result.facts | {"brood" if method == "brood" else "oversample": made.facts},
+        facts=facts,
         notes=(*result.notes, *made.notes),
         added=(*result.added, Added(method, made.rows, made.count)) if made.count else result.added,
         steps=(*result.steps, step),
@@ -182,7 +187,7 @@ def _without_rows(result: Resampled, table: Table, step: Step, quotas: Quotas) -
 
 def _noted(result: Resampled, step: Step, quotas: Quotas) -> Resampled:
     """With the step in the report: its dropped rows by class, and the shift that undoes a random draw."""
-    earlier = result.facts.get("dropped", {})
+    earlier = result.facts.dropped or {}
     by_class = Counter(earlier.get(step.method, {}))
     by_class.update({str(name): int(count) for name, count in zip(step.table.classes, quotas.dropped, strict=True)})
     shift = result.shift
@@ -192,7 +197,7 @@ def _noted(result: Resampled, step: Step, quotas: Quotas) -> Resampled:
     return replace(
         result,
         shift=shift,
-        facts=result.facts | {"dropped": earlier | {step.method: dict(by_class)}},
+        facts=replace(result.facts, dropped={**earlier, step.method: dict(by_class)}),
         notes=result.notes if quotas.dropped.any() else (*result.notes, f"{step.method} found no row to drop."),
         steps=(*result.steps, step),
     )

@@ -16,7 +16,8 @@ from brood_spark.sampling.allocation import Allocation, seed_weights
 from brood_spark.sampling.batches import Batch, Maker, mixes_classes
 from brood_spark.sampling.cells import DEFAULT_ROWS, Cells
 from brood_spark.sampling.exchange import Neighbours, Surrounded, ask, of_classes
-from brood_spark.sampling.made import Facts, Made
+from brood_spark.sampling.facts import ClassFacts, OversampleFacts
+from brood_spark.sampling.made import Made
 from brood_spark.sampling.one_hot import OneHot
 from brood_spark.sampling.quotas import joined
 from brood_spark.sampling.table import Table, class_number
@@ -42,7 +43,7 @@ class Plan(NamedTuple):
     """An oversampler's work, up to the making of the rows."""
 
     batches: Blocks[Batch]
-    facts: Facts
+    facts: OversampleFacts
     notes: list[str]
     seeds: Blocks[Rows] | None = None  # the rows of the classes that grow, with `seed_weight`
 
@@ -67,7 +68,7 @@ def planned(table: Table, method: str, settings: Settings) -> Plan:
     seeds = _seeds(table, method, labels, settings)
     parts = [_for_class(table, seeds, method, label, int(lacking[label]), settings) for label in labels.tolist()]
     notes = [note for part in parts for note in part.notes]
-    facts = {str(table.classes[label]): part.facts for label, part in zip(labels, parts, strict=True)}
+    facts = {name: of_class for part in parts for name, of_class in part.facts.items()}
     return Plan(joined([part.batches for part in parts]), facts, notes, seeds.rows)
 
 
@@ -107,6 +108,12 @@ def _seeds(table: Table, method: str, labels: np.ndarray, settings: Settings) ->
     return _Seeds(surrounded.map(lambda answer: answer[0]), one_hot, surrounded)
 
 
+def has_border(table: Table, method: str, label: int, settings: Settings) -> bool:
+    """Whether `adasyn` or `borderline_smote` finds any row of the class on a border."""
+    seeds = _seeds(table, method, np.array([label]), settings)
+    return any(seeds.rows.map(lambda rows: bool(seed_weights(rows).any())).collect())
+
+
 def _for_class(table: Table, seeds: _Seeds, method: str, label: int, count: int, settings: Settings) -> Plan:
     space = table.space
     size = int(table.survey.counts[label])
@@ -133,7 +140,7 @@ def _for_class(table: Table, seeds: _Seeds, method: str, label: int, count: int,
         rows, near = answer
         return rows[rows.label == label], near[rows.label == label]
 
-    facts = {"rows": count} if histogram[1:].any() else {"rows": count, "uniform": True}
+    facts = ClassFacts(count)
     seeded: Blocks[Any]
     if seeds.surrounded:
         seeded = seeds.surrounded.map(of_class)
@@ -148,10 +155,11 @@ def _for_class(table: Table, seeds: _Seeds, method: str, label: int, count: int,
     if method in mixing.ROBUST:
         maker = _with_median(maker, members, size, settings.seed)
     if method == "distance_smote":
-        facts["repeats"] = count - distinct.map(lambda rows: len(allocation.seeds(rows))).reduce(int.__add__)
-        if facts["repeats"]:
-            notes.append(f"distance_smote has one row per seed: {facts['repeats']:,} of class {name!r} are repeats.")
-    return Plan(seeded.flat_map(maker.batches), facts, notes)
+        repeats = count - distinct.map(lambda rows: len(allocation.seeds(rows))).reduce(int.__add__)
+        facts = replace(facts, repeats=repeats)
+        if repeats:
+            notes.append(f"distance_smote has one row per seed: {repeats:,} of class {name!r} are repeats.")
+    return Plan(seeded.flat_map(maker.batches), {str(name): facts}, notes)
 
 
 def rose_widths(table: Table, label: int, settings: Oversample) -> np.ndarray:

@@ -13,6 +13,7 @@ from brood_spark.core.survey import sample
 from brood_spark.geometry.neighbours import nearest, value_sum, within
 from brood_spark.sampling.cells import Cell, Cells, gathered
 from brood_spark.sampling.exchange import Neighbours, Question, among, ask
+from brood_spark.sampling.facts import WidthError
 from brood_spark.sampling.table import Space
 
 ZERO_WIDTH = math.sqrt(1e-5)
@@ -110,7 +111,7 @@ def with_knn_widths(cells: Cells, space: Space, k: int) -> Cells:
     return cells
 
 
-def with_sampled_widths(cells: Cells, space: Space, k: int, n: int, size: int) -> tuple[Cells, dict[str, Any]]:
+def with_sampled_widths(cells: Cells, space: Space, k: int, n: int, size: int) -> tuple[Cells, WidthError]:
     """`knn` widths read from a sample's own, and their error on rows whose widths were found exactly."""
     drawn = sample(cells.blocks.map(lambda cell: cell.rows), Rows.identity, size)
     few = int(min(max(round(k * drawn.copies.sum() / n), 4), k, drawn.copies.sum() - 1))
@@ -132,7 +133,7 @@ def with_sampled_widths(cells: Cells, space: Space, k: int, n: int, size: int) -
     def attach(cell: Cell) -> Cell:
         return Cell(cell.index, cell.rows.but(width=nonzero(factor * rough(cell.rows))), space)
 
-    error = {"rows_checked": len(errors), "median": float(np.median(errors)), "largest": float(errors.max())}
+    error = WidthError(len(errors), float(np.median(errors)), float(errors.max()))
     return Cells(cells.blocks.map(attach), cells.count, cells.splitter), error
 
 

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from brood_spark.core.records import as_json
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Brood, Settings, validated
 from brood_spark.errors import InputError
@@ -118,7 +119,7 @@ class BROOD(BroodEstimator):
     def _sampled(self, X: Given, y: Given) -> tuple[Matrix, Samples]:
         matrix, inputs, data, settings = self._prepare(X, y)
         made = resample(data.prepared(data.rows, None)[1], settings)
-        self.report_ = made.facts["brood"] | {"notes": made.notes}
+        self.report_ = as_json(made.facts.brood) | {"notes": made.notes}
         rows = Rows.concat(made.rows.collect()) if made.rows else data.rows.collect()[0][:0]
         place = np.empty((0, 2), int) if rows.place is None else rows.place
         order = np.lexsort(place.T[::-1])

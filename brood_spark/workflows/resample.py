@@ -20,6 +20,7 @@ from brood_spark.features.fitting import default_encoding
 from brood_spark.learners.fitting import class_totals
 from brood_spark.learners.pilot import pilot_scores
 from brood_spark.report import Evidence
+from brood_spark.sampling.facts import SamplerFacts
 from brood_spark.sampling.methods import Resampled, Targets, resample
 from brood_spark.sampling.picture import picture_of
 from brood_spark.sampling.table import Table
@@ -49,7 +50,7 @@ class ResampleFacts:
     method: str
     rows: Mapping[str, int]
     table: TableFacts = field(metadata=FLAT)
-    sampler: Mapping[str, object] = field(metadata=FLAT)
+    sampler: SamplerFacts = field(metadata=FLAT)
     split: Mapping[str, int] | None
     encoding: str
     positive_share: float | None

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import TypeAdapter
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import hash_values
@@ -29,6 +30,7 @@ from brood_spark.sampling.audit.added import Rounding, audit_added
 from brood_spark.sampling.audit.brood import audit_brood
 from brood_spark.sampling.audit.chain import audit_chain
 from brood_spark.sampling.audit.surroundings import Audit
+from brood_spark.sampling.facts import BroodFacts
 from brood_spark.sampling.quotas import dealt
 from brood_spark.sampling.table import Table
 from brood_spark.tables.describe import describe
@@ -151,15 +153,12 @@ def _by_itself(stored: Source, report: Json, settings: Settings, wanted: int) ->
         added = rows_from([method], traced=True)
         if added.map(len).collect():
             table = table_of(rows_from(["real"], traced=True))
-            facts = {
-                geometry["classes"][number]: report["oversample"].get(name, {})
-                for number, name in enumerate(report["classes"])
-            }
             rounding = _rounding([stored.schema.field(name).type for name in schema.numeric])
-            audits.append((method, audit_added(table, added, method, settings.oversample, facts, wanted, rounding)))
+            audits.append((method, audit_added(table, added, method, settings, wanted, rounding)))
     if "brood" in report:
+        facts = TypeAdapter(BroodFacts).validate_python(report["brood"])
         table = table_of(rows_from(["real", *oversamplers]))
-        audits.append(("brood", audit_brood(table, rows_from(["brood"]), settings, report["brood"], wanted)))
+        audits.append(("brood", audit_brood(table, rows_from(["brood"]), settings, facts, wanted)))
     return audits
 
 

@@ -127,7 +127,7 @@ def test_counts_are_exact_in_a_table_of_few_distinct_rows(method):
     y = np.repeat([0, 1, 2], [900, 33, 67])
     table, result = run(X, y, method, 3, undersample={"ratio": 0.3})
     assert np.bincount(Rows.concat(result.training_rows(table).collect()).label).tolist() == [110, 33, 67]
-    assert result.facts["dropped"] == {method: {"0": 790, "1": 0, "2": 0}}
+    assert result.facts.dropped == {method: {"0": 790, "1": 0, "2": 0}}
     np.testing.assert_allclose(result.growth(table), [110 / 900, 1, 1])
 
 

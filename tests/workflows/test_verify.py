@@ -103,6 +103,20 @@ def test_a_row_toward_a_wrong_neighbour_fails(cli, tmp_path):
     assert (checked.status, "1 smote rows that do not follow" in checked.out) == (1, True)
 
 
+@pytest.mark.parametrize(("distance", "status"), [(0, 1), (100, 0)])
+def test_seeds_may_lie_off_the_border_only_in_a_class_that_has_none(cli, tmp_path, distance, status):
+    X, y = blobs()
+    X[np.flatnonzero(y)[:-3]] += 100
+    X[np.flatnonzero(y)[-3:]] += distance
+    frame_of(X, y).to_parquet(tmp_path / "in.parquet")
+    cli("resample", method="smote", input=tmp_path / "in.parquet", label="label", output=tmp_path / "out")
+    report = tmp_path / "out" / "report.json"
+    report.write_text(report.read_text().replace('"smote"', '"adasyn"'))
+    rewrite(tmp_path / "out", lambda table: table.replace({"_origin": {"smote": "adasyn"}}))
+    checked = cli(f"verify {tmp_path / 'out'}")
+    assert (checked.status, "not on the border" in checked.out) == (status, bool(status)), checked.out
+
+
 def test_dropped_rows_are_checked_against_the_input(any_cli, tmp_path):
     table = frame_of(*blobs())
     table.to_parquet(tmp_path / "in.parquet")

@@ -7,13 +7,12 @@ from scipy.optimize import linprog
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import Rows, repeat_numbers
-from brood_spark.core.settings import Oversample
+from brood_spark.core.settings import Oversample, Settings
 from brood_spark.core.survey import sample
 from brood_spark.sampling.audit.surroundings import Around, Audit, of_class, others_around
 from brood_spark.sampling.batches import mixes_classes
-from brood_spark.sampling.made import Facts
 from brood_spark.sampling.mixing import ROBUST
-from brood_spark.sampling.oversample import rose_widths
+from brood_spark.sampling.oversample import has_border, rose_widths
 from brood_spark.sampling.table import Table
 
 NAMESAKES = 8  # a row is not judged if this many different rows answer to its `_parent`
@@ -33,9 +32,10 @@ class Rounding(NamedTuple):
 
 
 def audit_added(
-    table: Table, added: Blocks[Rows], method: str, settings: Oversample, facts: Facts, wanted: int, rounding: Rounding
+    table: Table, added: Blocks[Rows], method: str, settings: Settings, wanted: int, rounding: Rounding
 ) -> Audit:
     """`added` holds at least one row. A row's `parent` is that of the table's row that it came from."""
+    options = settings.oversample
     chosen = sample(added, Rows.identity, wanted)
     parents = _parents(table, chosen)
     follows = np.zeros((len(chosen), len(parents)), bool)
@@ -43,14 +43,16 @@ def audit_added(
     related = (chosen.parent[:, None] == parents.parent) & (chosen.label[:, None] == parents.label)
     for label in np.unique(parents.label).tolist():
         members = np.flatnonzero(parents.label == label)
-        for seed, near in zip(members, _neighbours(table, parents[members], method, settings), strict=True):
+        for seed, near in zip(members, _neighbours(table, parents[members], method, options), strict=True):
             for row in np.flatnonzero(related[:, seed]):
                 slack = rounding.of(chosen.x[row], parents.x[seed])
                 if method == "rose":
-                    slack[table.space.columns] += WIDEST_NOISE * rose_widths(table, label, settings) * table.space.scale
+                    slack[table.space.columns] += WIDEST_NOISE * rose_widths(table, label, options) * table.space.scale
                 follows[row, seed] = _follows(chosen[row : row + 1], parents[seed : seed + 1], near, method, slack)
-        if method in ("adasyn", "borderline_smote") and not facts.get(str(table.classes[label]), {}).get("uniform"):
-            may_seed[members] = _on_border(table, parents[members], method, settings)
+        if method in ("adasyn", "borderline_smote"):
+            on_border = _on_border(table, parents[members], method, options)
+            if any(on_border) or has_border(table, method, label, settings):  # otherwise every row is a seed
+                may_seed[members] = on_border
     judged = (chosen.parent[:, None] == parents.parent).sum(axis=1) < NAMESAKES
     counts = {
         "without a parent of their class": ~related.any(axis=1),

@@ -21,7 +21,7 @@ from brood_spark.sampling.brood import budget_for, planned
 from brood_spark.sampling.brute_force import DOUBT, EPS, Balls, least_distances
 from brood_spark.sampling.candidates import Queries, Rules
 from brood_spark.sampling.cells import Cell
-from brood_spark.sampling.made import Facts
+from brood_spark.sampling.facts import BroodFacts
 from brood_spark.sampling.order import FIRST
 from brood_spark.sampling.table import Table
 from brood_spark.sampling.waves import Ranked, Waves
@@ -40,16 +40,16 @@ class _Placed(NamedTuple):
     strays: int  # samples that are no query's candidate
 
 
-def audit_brood(table: Table, samples: Blocks[Rows], settings: Settings, facts: Facts, wanted: int) -> Audit:
+def audit_brood(table: Table, samples: Blocks[Rows], settings: Settings, facts: BroodFacts, wanted: int) -> Audit:
     """`facts` are the report's. Raises no error for a bad output: it counts the faults."""
     rules, waves, _ = planned(table, settings)
-    chosen, last = _choose(waves, rules, facts["queries"], wanted)
-    full = facts["samples"] == budget_for(table, settings.brood)
-    faults = {"queries left out": 0 if full else waves.used - facts["queries"]}
+    chosen, last = _choose(waves, rules, facts.queries, wanted)
+    full = facts.samples == budget_for(table, settings.brood)
+    faults = {"queries left out": 0 if full else waves.used - facts.queries}
     if chosen is None:
         return Audit(0, faults)
     by_label = not settings.brood.local_labels
-    placed = _place(waves.ranked, samples, rules, table, last, by_label, facts["candidates"]).keep()
+    placed = _place(waves.ranked, samples, rules, table, last, by_label, facts.candidates).keep()
     m = len(chosen)
     j, d = rules.directions.shape
     widths = rules.widths.vectors(chosen.scales, chosen.label)
@@ -106,7 +106,7 @@ def audit_brood(table: Table, samples: Blocks[Rows], settings: Settings, facts: 
         "samples repeated": int((present > 1).sum()) if gap > 0 and d > 1 else 0,
         "samples missing": int((due & (present == 0)).sum()),
     }
-    if rules.widths.k and rules.widths.k <= LARGEST_CHECKED_K and not facts["width_error"]:
+    if rules.widths.k and rules.widths.k <= LARGEST_CHECKED_K and not facts.width_error:
         faults["wrong knn widths"] = _wrong_widths(waves.cells, chosen[:CHECKED_WIDTHS], rules.widths.k)
     return Audit(m, faults, int(chosen.live.sum()))
 

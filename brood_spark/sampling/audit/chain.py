@@ -6,6 +6,7 @@ from brood_spark.sampling.audit.brood import audit_brood
 from brood_spark.sampling.audit.dropped import audit_dropped
 from brood_spark.sampling.audit.surroundings import Audit
 from brood_spark.sampling.cleaners import cleaned_classes
+from brood_spark.sampling.facts import BroodFacts
 from brood_spark.sampling.methods import Resampled
 from brood_spark.sampling.quotas import Quotas
 
@@ -19,9 +20,8 @@ def audit_chain(result: Resampled, settings: Settings, wanted: int) -> list[tupl
         if isinstance(outcome, Quotas):
             cleaned = cleaned_classes(table, settings.undersample, oversampled)
             audits.append((method, audit_dropped(table, outcome, method, settings.undersample, cleaned, wanted)))
-        elif method == "brood":
+        elif isinstance(outcome.facts, BroodFacts):
             audits.append((method, audit_brood(table, outcome.rows, settings, outcome.facts, wanted)))
         elif outcome.count:
-            found = audit_added(table, outcome.rows, method, settings.oversample, outcome.facts, wanted, Rounding())
-            audits.append((method, found))
+            audits.append((method, audit_added(table, outcome.rows, method, settings, wanted, Rounding())))
     return audits
