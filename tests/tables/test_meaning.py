@@ -43,8 +43,10 @@ def test_roles_splits_and_samples_are_those_of_the_first_release(any_cli, tmp_pa
         expected["rows"],
         expected["split"],
     )
-    assert int(found["_parent"].to_numpy().sum()) == expected["parents"]
-    assert found.amount[found["_origin"] != "real"].sum() == pytest.approx(expected["amounts"], rel=1e-12)
+    parents = int(found["_parent"].to_numpy().sum())
+    amounts = pytest.approx(found.amount[found["_origin"] != "real"].sum(), rel=1e-12)
+    # With weights of evidence, that release has one result with AVX-512 and another without (docs/limits.md).
+    assert {"parents": parents, "amounts": amounts} in expected["samples"]
 
 
 def test_the_default_split_is_that_of_the_first_release(any_frame):
