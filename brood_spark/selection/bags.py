@@ -21,6 +21,7 @@ from brood_spark.tables.schema import Features
 FOLDS = 5
 MEMBERS = 5  # recipes in the model; each costs time in scoring
 SPREAD = 30.0  # few positives cannot tell good recipes apart, and their mean is better than a guess at the best
+REFIT_ROUNDS = 1.5  # times the folds': the refit has about that many times their rows
 
 
 def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float | None) -> Choice:
@@ -56,14 +57,12 @@ def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float
         TrialRecord(bag[0].trial.choices, bool(shares[i]), shares[i], held.figures(i)) for i, bag in enumerate(ran)
     ]
 
-    recipes = list(map(_settled, ran))
     members = [[outcome.fit().member for outcome in bag] for bag in ran]
     by_fold = [chosen.ensemble([[bag[number]] for bag in members]) for number in range(len(folds))]
     if settings.time:  # the earlier folds lack the latest rows, which matter most
         used = np.flatnonzero(chosen.weights + (without.weights if without else 0))
-        for number, outcome in zip(
-            used, runner.outcomes([Trial("auto", recipes[number]) for number in used]), strict=True
-        ):
+        on_all_rows = runner.outcomes([Trial("auto", _settled(ran[number])) for number in used])
+        for number, outcome in zip(used, on_all_rows, strict=True):
             members[number] = [outcome.fit().member]
     return Choice(
         ensemble=chosen.ensemble(members),
@@ -72,7 +71,9 @@ def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float
         held_out=_HeldOutMargins(holder, by_fold),
         tuning=Local([tuning]),
         ingredients=[
-            Ingredient(recipe, weight) for recipe, weight in zip(recipes, chosen.weights, strict=True) if weight
+            Ingredient(_settled(bag, REFIT_ROUNDS), weight)
+            for bag, weight in zip(ran, chosen.weights, strict=True)
+            if weight
         ],
         trials=records,
         shown=ran[shown][-1],
@@ -110,13 +111,14 @@ def _only_plain(runner: Runner, fold: Fold, baseline: Outcome, records: list[Tri
     )
 
 
-def _settled(bag: Sequence[Outcome]) -> Recipe:
-    """With the folds' mean rounds and shift."""
+def _settled(bag: Sequence[Outcome], longer: float = 1.0) -> Recipe:
+    """With the folds' mean shift, and `longer` times their mean rounds, up to the most that they were allowed."""
     recipes = [outcome.fit().recipe for outcome in bag]
     recipe = recipes[0]
     if recipe.learner != "xgboost":
         return recipe
-    rounds = round(float(np.mean([fitted.settings.xgboost["n_estimators"] for fitted in recipes])))
+    mean_rounds = float(np.mean([fitted.settings.xgboost["n_estimators"] for fitted in recipes]))
+    rounds = min(round(longer * mean_rounds), bag[0].trial.recipe.settings.xgboost["n_estimators"])
     settings = replace(recipe.settings, xgboost=recipe.settings.xgboost | {"n_estimators": rounds})
     return replace(recipe, settings=settings, shift=float(np.mean([fitted.shift or 0.0 for fitted in recipes])))
 

@@ -41,6 +41,16 @@ def test_a_price_that_is_unusual_for_its_product_is_found():
     assert list(model.explain(table[:5])) == ["quantity", "value", "product", "_base", "_guard"]
 
 
+def test_the_refit_grows_more_trees_than_the_folds_and_no_more_than_allowed():
+    def rounds(refit, **xgboost):
+        options = {"train": {"trials": 1, "refit": refit}, "guard": {"enabled": False}, "xgboost": xgboost}
+        members = brood_spark.train(payments(), "label", **options).model.ensemble.members
+        return np.mean([member.learner.booster.num_boosted_rounds() for member in members])
+
+    assert rounds(True, learning_rate=0.3) == round(1.5 * rounds(False, learning_rate=0.3))
+    assert rounds(True, n_estimators=5) == 5
+
+
 def test_plain_xgboost_stands_in_when_no_trial_can_run(monkeypatch):
     monkeypatch.setattr("brood_spark.selection.bags.SMALL", [Entry("shallow", {"features.encoding": "paper"})])
     table = pd.DataFrame({"x": np.arange(4000) // 4 * 0.5, "label": [0, 0, 0, 1] * 1000})
