@@ -35,8 +35,8 @@ def check_parameters(given: Parameters) -> None:
     try:
         # XGBoost names an unknown parameter in a warning alone, and `verbosity` is global.
         with warnings.catch_warnings(record=True, action="always") as warned, xgb.config_context(verbosity=1):
-            data = xgb.QuantileDMatrix(np.eye(2), [0, 1], max_bin=params.get("max_bin"))
-            xgb.train(parameters(params, {"verbosity": 1}), data, 1).inplace_predict(np.eye(2))
+            data = xgb.QuantileDMatrix(np.eye(2), [0, 1], max_bin=params.get("max_bin"), nthread=1)
+            xgb.train(parameters(params, {"verbosity": 1, "nthread": 1}), data, 1).inplace_predict(np.eye(2))
         complaints = [str(warning.message) for warning in warned if "are not used" in str(warning.message)]
     except (xgb.core.XGBoostError, TypeError) as error:
         complaints = [str(error).partition("Stack trace")[0]]

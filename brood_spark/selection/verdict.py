@@ -72,9 +72,13 @@ def paired_bootstrap(pairs: Blocks[Paired], gain: float, seed: int, grouped: boo
     units = np.unique(lots, return_inverse=True)[1] if grouped else np.arange(len(lots))
     copies = np.ones(units.max() + 1) if grouped else cells.rows
     each = cells.weights / copies[units]
-    tables = [
-        sparse.csr_matrix((each, (bins * 2 + positive, units)), (2 * BINS, len(copies))) for bins in (first, second)
-    ]
+
+    def table_of(bins: np.ndarray) -> sparse.csr_matrix:
+        """What each unit adds to each class of the bins that hold any row."""
+        held, places = np.unique(bins, return_inverse=True)
+        return sparse.csr_matrix((each, (places * 2 + positive, units)), (2 * len(held), len(copies)))
+
+    tables = [table_of(first), table_of(second)]
 
     def precisions(drawn: np.ndarray) -> list[float]:
         counts = [(table @ drawn).reshape(-1, 2) for table in tables]
