@@ -23,6 +23,7 @@ from brood_spark.geometry.tree import Tree, lowered_norm, rotate
 BATCH = 1024
 HOME_LEVELS = 2  # a query first walks the 2² leaves around it, where rows matter most
 PROBES = 16
+CACHED_VALUES = 4096  # of a leaf, which stay in the first-level cache while a batch of queries passes
 WALK_LEAVES = 8  # queries that visit more leaves than this go faster in batches
 # Rotation moves a point by at most e, and (√b + e)² ≤ b·(1 + 1e-6) + e²·(1 + 1e6) for any b.
 # Twice that also covers rounding the bound to float32.
@@ -189,8 +190,17 @@ def _scan(tree: Tree, queries: Queries, question: Any, leaf: int, level: int, wo
         square = centre(queries.rotated, work.active[level, i], tree.centres, leaf, work.centred, i)
         work.centred[i, -2] = lowered_norm(square, d)
     panels = len(tree.panels) // len(tree.centres)
+    together = max(1, CACHED_VALUES // ((d + 1) * PANEL))
+    for start in range(leaf * panels, (leaf + 1) * panels, together):
+        _scan_panels(tree, queries, question, start, min(start + together, (leaf + 1) * panels), level, work)
+
+
+@inlined
+def _scan_panels(tree: Tree, queries: Queries, question: Any, start: int, stop: int, level: int, work: Scratch) -> None:
+    count = work.sizes[level]
+    panels = stop - start
     first = 0
-    in_leaf = tree.panels[leaf * panels : (leaf + 1) * panels]
+    in_leaf = tree.panels[start:stop]
     while first < count:
         # The arithmetic runs apart from the branching on its results, which keeps it in registers.
         tiled = count - first >= TILE
@@ -206,7 +216,7 @@ def _scan(tree: Tree, queries: Queries, question: Any, leaf: int, level: int, wo
                 bit = trailing_zeros(bits)
                 bits &= bits - 1
                 query = work.active[level, first + bit // PANEL]
-                slot = (leaf * panels + panel) * PANEL + bit % PANEL
+                slot = (start + panel) * PANEL + bit % PANEL
                 lower = work.squares[panel, bit] * (1 - STRETCH) - queries.slack[query]
                 if not tree.padding[slot]:
                     _meet(question, query, slot, lower if lower > 0 else 0.0)
