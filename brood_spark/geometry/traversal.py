@@ -12,7 +12,7 @@ A question is a NamedTuple of arrays with two methods, which are compiled into t
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import overload
 
 from brood_spark.core.compiled import OPTIONS, inlined, kernel
@@ -157,9 +157,16 @@ def descend(tree: Tree, queries: Queries, question: Any, root: int, with_home: b
         node = work.stack[top, 0]
         level = work.stack[top, 1]
         count = 0
+        # A batch tests the leaves and every second level above them. More tests cost more than they prune.
+        height = leading_zeros(node + 1) - leading_zeros(inner + 1)
+        untested = height % 2 == 1 and work.sizes[0] > 1
         for i in range(work.sizes[level - 1]):
             query = work.active[level - 1, i]
             if not with_home and queries.home[query] == node:
+                continue
+            if untested:
+                work.active[level, count] = query
+                count += 1
                 continue
             reach = _reach(question, query, node)
             bound = reach * (1 + STRETCH) + queries.slack[query]
