@@ -47,7 +47,7 @@ def build(
     n = len(values)
     origin, rotation = principal_axes(as_points(values[:: max(1, n // AXES_SAMPLE)]))
     d = len(origin)
-    depth = ((n - 1) // (leaf_rows or min(max(16 * d, 64), 512))).bit_length()
+    depth = ((n - 1) // (leaf_rows or min(max(20 * d, 64), 640))).bit_length()
     leaves = 1 << depth
     size = -(-n // (leaves * PANEL)) * PANEL
     axes = np.zeros((d, d + -d % LANES))
