@@ -13,8 +13,9 @@ demo: .venv/ready
 test: .venv/ready java
 	$(BIN)/pytest
 
+# Each core has a process of its own, so more threads would only wait for each other.
 test-quick: .venv/ready
-	$(BIN)/pytest -m "not spark and not slow" --numprocesses=auto --dist=loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not spark and not slow" --numprocesses=auto --dist=loadfile
 
 lint: .venv/ready
 	$(BIN)/ruff check .
