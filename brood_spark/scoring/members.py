@@ -11,6 +11,8 @@ from scipy import special
 
 from brood_spark.core.threads import thread_count
 from brood_spark.features.encoding import Encoder
+from brood_spark.scoring.nodes import Nodes
+from brood_spark.scoring.shapley import TreeShap
 from brood_spark.tables.schema import Features
 
 LINEAR_REACH = 3.0  # a linear model's inputs are cut off here, so that it does not extrapolate without end
@@ -35,10 +37,13 @@ class Trees:
     def margins(self, matrix: np.ndarray) -> np.ndarray:
         return tree_margins(self.booster, matrix)
 
-    def contributions(self, matrix: np.ndarray, types: list[str]) -> np.ndarray:
+    @functools.cached_property
+    def _shap(self) -> TreeShap:
+        return TreeShap(Nodes.of(self.booster))
+
+    def contributions(self, matrix: np.ndarray) -> np.ndarray:
         """(n, columns + 1): exact TreeSHAP values, and last the base value."""
-        data = xgb.DMatrix(matrix, feature_types=types, enable_categorical=True, nthread=1)
-        return self.booster.predict(data, pred_contribs=True).astype(float)
+        return self._shap.contributions(matrix)
 
 
 def tree_margins(booster: xgb.Booster, matrix: np.ndarray) -> np.ndarray:
@@ -67,7 +72,7 @@ class Linear:
     def margins(self, matrix: np.ndarray) -> np.ndarray:
         return self.terms(matrix).sum(axis=1) + self.intercept
 
-    def contributions(self, matrix: np.ndarray, types: list[str]) -> np.ndarray:
+    def contributions(self, matrix: np.ndarray) -> np.ndarray:
         """As for trees. The terms add up, so each one's Shapley value is its distance from its mean."""
         return np.column_stack(
             [self.terms(matrix) - self.means, np.full(len(matrix), self.intercept + self.means.sum())]
@@ -110,7 +115,7 @@ class Ensemble:
         total[:, -1] = self.shift + sum(member.weight * member.shift for member in self.members)
         for member, matrix in self._matrices(features) if len(total) else ():
             assert isinstance(member.learner, Trees | Linear)
-            found = member.weight * member.learner.contributions(matrix, member.encoder.matrix_types())
+            found = member.weight * member.learner.contributions(matrix)
             for column, feature in enumerate([*member.encoder.matrix_features(), -1]):
                 total[:, feature] += found[:, column]
         return total

@@ -107,7 +107,7 @@ def test_a_linear_members_contributions_are_shapley_values(model):
         sum(worth(order[: order.index(i) + 1]) - worth(order[: order.index(i)]) for order in orders) / math.factorial(3)
         for i in range(3)
     ]
-    np.testing.assert_allclose(linear.contributions(matrix[7:8], [])[0], [*shapley, worth(())], atol=1e-6)
+    np.testing.assert_allclose(linear.contributions(matrix[7:8])[0], [*shapley, worth(())], atol=1e-6)
 
 
 @pytest.mark.parametrize("change", [{"amount": np.nan}, {"code": "renamed"}])

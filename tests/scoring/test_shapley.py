@@ -1,0 +1,46 @@
+"""Our TreeSHAP against XGBoost's own."""
+
+import numpy as np
+import pytest
+import xgboost as xgb
+
+from brood_spark.scoring import shapley
+from brood_spark.scoring.members import Trees
+
+RANDOM = np.random.default_rng(0)
+MATRIX = np.column_stack([RANDOM.normal(size=(1500, 3)), RANDOM.integers(0, 9, (1500, 2))]).astype("f4")
+LABEL = RANDOM.random(1500) < 0.1 + 0.5 * (MATRIX[:, 0] * MATRIX[:, 1] > 0.3) + 0.3 * (MATRIX[:, 4] % 3 == 0)
+MATRIX[RANDOM.random(MATRIX.shape) < 0.1] = np.nan
+DATA = xgb.DMatrix(MATRIX, LABEL, feature_types=[*"qqqqc"], enable_categorical=True)
+
+
+def trees_of(**params):
+    return Trees(bytes(xgb.train({"objective": "binary:logistic", "nthread": 1, **params}, DATA, 6).save_raw("ubj")))
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"max_depth": 1},
+        {"max_depth": 6},
+        {"max_depth": 0, "max_leaves": 200, "grow_policy": "lossguide", "min_child_weight": 0},
+        {"max_depth": 4, "num_parallel_tree": 3, "subsample": 0.5, "max_cat_to_onehot": 16},
+        {"max_depth": 4, "booster": "dart", "rate_drop": 0.5},
+        {"gamma": 12},
+        {"gamma": 1e9},
+    ],
+    ids=str,
+)
+def test_the_values_are_xgboosts(params):
+    trees = trees_of(**params)
+    found = trees.contributions(MATRIX)
+    np.testing.assert_allclose(found, trees.booster.predict(DATA, pred_contribs=True), atol=2e-5)
+    np.testing.assert_allclose(found.sum(axis=1), trees.margins(MATRIX), atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [1, 7, 40])
+def test_a_rows_values_do_not_depend_on_its_batch(monkeypatch, rows):
+    trees = trees_of(max_depth=7)
+    together = trees.contributions(MATRIX)
+    monkeypatch.setattr(shapley, "ROWS", rows)
+    np.testing.assert_array_equal(trees.contributions(MATRIX[:90]), together[:90])
