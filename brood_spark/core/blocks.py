@@ -4,7 +4,7 @@ Every algorithm is written once against `Blocks`. `Local` runs it in memory, and
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 U = TypeVar("U")
 V = TypeVar("V")
+S = TypeVar("S", bound=Sized)
 
 
 @dataclass(frozen=True)
@@ -73,3 +74,18 @@ class Blocks(ABC, Generic[T]):
 
     def scope(self) -> AbstractContextManager[Any]:
         return nullcontext()
+
+
+def in_piles(pieces: Iterable[S], most: int) -> Iterator[list[S]]:
+    """Runs of pieces whose lengths add up to at most `most`. No piece is longer than that."""
+    pile: list[S] = []
+    length = 0
+    for piece in pieces:
+        if length + len(piece) > most:
+            yield pile
+            pile = []
+            length = 0
+        pile.append(piece)
+        length += len(piece)
+    if pile:
+        yield pile

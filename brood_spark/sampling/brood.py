@@ -47,12 +47,16 @@ def planned(table: Table, settings: Settings, at_home: bool = True) -> tuple[Rul
     rules = rules_for(table, settings.brood, settings.seed)
     order = Order.of(table, settings.brood, settings.seed)
     announce_cost(table, rules, order, settings.brood)
-    if not at_home and _one_visit_will_do(table, rules, order, settings.brood):
-        waves = _for_one_visit(table, order, settings)
+    one_visit = not at_home and _one_visit_will_do(table, rules, order, settings.brood)
+    if one_visit and (most := _unshuffled_rows(table, settings)):
+        blocks = unshuffled_cells(table.rows, table.space, most)
+        count = math.ceil(table.survey.size / most)  # or more, since each task's last cell is part full
         width_error = None
     else:
         cells, width_error = _cells_with_widths(table, rules.widths, settings)
-        waves = Waves(cells.blocks, cells.count, order)
+        blocks = cells.blocks
+        count = cells.count
+    waves = Waves(blocks, count, order, _cells_of_queries(table, order) if one_visit and count > 1 else None)
     return (
         replace(rules, longest_offset=_longest_offset(waves, rules) if settings.brood.equal_spacing else None),
         waves,
@@ -71,17 +75,13 @@ def _one_visit_will_do(table: Table, rules: Rules, order: Order, settings: Brood
     return order.total <= most and rules.widths.k is None and not settings.local_labels
 
 
-def _for_one_visit(table: Table, order: Order, settings: Settings) -> Waves:
-    """Spatial cells are searched sooner. But where tasks read whole cells' worth, that does not repay the shuffle."""
+def _unshuffled_rows(table: Table, settings: Settings) -> int | None:
+    """The most rows in a cell, if each task reads whole cells' worth. One visit then does not repay a shuffle."""
     rows = table.rows
     size = table.survey.size
     most = default_cell_rows(rows, table.space, size)
     large_tasks = rows.task_count is not None and rows.slots <= rows.task_count <= 2 * size / most
-    if large_tasks and size > most and not settings.engine.cell_rows:
-        blocks = unshuffled_cells(rows, table.space, most)
-        return Waves(blocks, math.ceil(size / most), order, _cells_of_queries(table, order))
-    cells = Cells.of(rows, table.space, size, settings.engine.cell_rows, table.survey.distinct)
-    return Waves(cells.blocks, cells.count, order, _cells_of_queries(table, order) if cells.count > 1 else None)
+    return most if large_tasks and size > most and not settings.engine.cell_rows else None
 
 
 def _cells_of_queries(table: Table, order: Order) -> Blocks[Cell]:

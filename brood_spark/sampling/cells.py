@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from brood_spark.core.blocks import Blocks
+from brood_spark.core.blocks import Blocks, in_piles
 from brood_spark.core.rows import Rows, run_starts
 from brood_spark.core.survey import by_key, lowest, sample, sample_rows
 from brood_spark.core.threads import in_threads, slices
@@ -95,14 +95,8 @@ def unshuffled_cells(rows: Blocks[Rows], space: Space, most: int) -> Blocks[Cell
     """Of at `most` rows each, cut from what each task reads. They overlap in space, and all have the number 0."""
 
     def cut(blocks: Iterable[Rows]) -> Iterator[Cell]:
-        held: list[Rows] = []
-        for piece in (block[part] for block in blocks for part in slices(len(block), most)):
-            if sum(map(len, held)) + len(piece) > most:
-                yield gathered(0, held, space)
-                held = []
-            held.append(piece)
-        if held:
-            yield gathered(0, held, space)
+        pieces = (block[part] for block in blocks for part in slices(len(block), most))
+        return (gathered(0, pile, space) for pile in in_piles(pieces, most))
 
     return rows.by_task(cut)
 

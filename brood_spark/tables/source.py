@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from brood_spark.core.blocks import Blocks
+from brood_spark.core.blocks import Blocks, in_piles
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError, nearest
 
@@ -66,16 +66,5 @@ def column_of(table: pa.Table, name: str) -> pa.Array:
 
 def in_blocks(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
     """Joins small batches and cuts large ones, to tables of at most `rows`."""
-    held: list[pa.RecordBatch] = []
-    count = 0
-    for batch in batches:
-        for start in range(0, len(batch), rows):
-            piece = batch.slice(start, rows)
-            if count + len(piece) > rows:
-                yield pa.Table.from_batches(held)
-                held = []
-                count = 0
-            held.append(piece)
-            count += len(piece)
-    if held:
-        yield pa.Table.from_batches(held)
+    pieces = (batch.slice(start, rows) for batch in batches for start in range(0, len(batch), rows))
+    return map(pa.Table.from_batches, in_piles(pieces, rows))
