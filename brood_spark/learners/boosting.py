@@ -19,7 +19,7 @@ from brood_spark.core.blocks import Blocks, Gang
 from brood_spark.core.progress import log
 from brood_spark.core.rows import BROOD
 from brood_spark.core.threads import thread_count
-from brood_spark.learners.examples import VALIDATION, Examples
+from brood_spark.learners.examples import Examples
 from brood_spark.learners.parameters import DEFAULTS, Parameters, parameters
 from brood_spark.scoring.members import Trees, tree_margins
 
@@ -69,9 +69,9 @@ class Booster:
         training = [Examples.none(len(self.types))]
         validation = training.copy()
         for _, group in itertools.groupby(lots, lambda lot: lot[0]):
-            pile = Examples.joined(block for _, block in group).in_order()
-            training.append(pile.take(pile.origin != VALIDATION))
-            validation.append(pile.take(pile.origin == VALIDATION))
+            train, valid = Examples.joined(block for _, block in group).in_order().parted()
+            training.append(train)
+            validation.append(valid)
         train = Examples.joined(training)
         valid = Examples.joined(validation)
         del training, validation

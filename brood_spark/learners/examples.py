@@ -50,5 +50,13 @@ class Examples(NamedTuple):
     def take(self, which: np.ndarray) -> "Examples":
         return Examples(*(array[which] for array in self))
 
+    def parted(self) -> tuple["Examples", "Examples"]:
+        """The training rows and the validation rows."""
+        return self.take(self.origin != VALIDATION), self.take(self.origin == VALIDATION)
+
+    def log_loss(self, margins: np.ndarray) -> float:
+        """Summed over the rows, by their weights."""
+        return float(self.weight @ (np.logaddexp(0, margins) - self.target * margins))
+
     def in_order(self) -> "Examples":
         return self.take(np.argsort(self.order))

@@ -21,11 +21,13 @@ from brood_spark.learners.examples import Examples
 from brood_spark.learners.linear import fit_linear
 from brood_spark.learners.parameters import parameters
 from brood_spark.learners.pilot import pilot_scores
+from brood_spark.learners.symmetric import SymmetricBooster
+from brood_spark.learners.symmetric_trees import as_xgboost
 from brood_spark.sampling.methods import Resampled, Targets, resample
 from brood_spark.sampling.table import Table
 from brood_spark.scoring.members import Member
 
-LearnerName = Literal["xgboost", "linear", "logistic", "knn"]
+LearnerName = Literal["xgboost", "symmetric", "linear", "logistic", "knn"]
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,16 @@ class Recipe:
     shift: float | None = None  # carried over from a fit that had validation rows
 
     @property
+    def has_rounds(self) -> bool:
+        return self.learner in ("xgboost", "symmetric")
+
+    def with_rounds(self, rounds: int) -> "Recipe":
+        params = parameters(self.settings.xgboost, {"n_estimators": rounds})
+        return replace(self, settings=replace(self.settings, xgboost=params))
+
+    @property
     def encoding(self) -> str | None:
-        """Only trees can use native categoricals."""
+        """Only XGBoost's own trees can use native categoricals."""
         chosen = self.settings.features.encoding
         return chosen if self.learner == "xgboost" or chosen == "paper" else "woe"
 
@@ -110,8 +120,12 @@ def fit_member(
     if recipe.learner == "linear":
         linear = fit_linear(training, settings.compare.l2, recipe.constraints.matrix_signs(encoder))
         return Fitted(Member(encoder, linear, drawn_shift), recipe)
-    if recipe.learner != "xgboost":
+    if not recipe.has_rounds:
         return Fitted(Member(encoder, _classic(recipe, prepared, training), drawn_shift), recipe)
+    if valid:
+        training = training.union(valid.map(lambda rows: Examples.for_validation(rows, encoder, mean_weight)))
+    if recipe.learner == "symmetric":
+        return _symmetric(recipe, encoder, training, deadline)
 
     growth = resampled.growth(table)
     inflation = growth[positive] / growth[1 - positive]
@@ -121,17 +135,26 @@ def fit_member(
     shift = recipe.shift
     if shift is None and not (valid and settings.train.calibrate and inflation != 1):
         shift = drawn_shift
-    if valid:
-        training = training.union(valid.map(lambda rows: Examples.for_validation(rows, encoder, mean_weight)))
     rows = int(table.survey.size - resampled.dropped.sum() + sum(resampled.counts.values()))
     workers = capacity.workers(rows, training.slots, settings)
     booster = Booster(
         params, encoder.matrix_types(), inflation, shift, capacity.threads if workers == 1 else None, deadline
     )
     boosted = booster.fit(training, rows, workers)
-    settled = replace(settings, xgboost=parameters(settings.xgboost, {"n_estimators": boosted.rounds}))
     member = Member(encoder, boosted.trees, boosted.shift)
-    return Fitted(member, replace(recipe, settings=settled, shift=boosted.shift), boosted.workers)
+    return Fitted(member, replace(recipe.with_rounds(boosted.rounds), shift=boosted.shift), boosted.workers)
+
+
+def _symmetric(recipe: Recipe, encoder: Encoder, examples: Blocks[Examples], deadline: float | None) -> Fitted:
+    """The rows are real ones, and must fit in one task."""
+    params = recipe.settings.xgboost
+    booster = SymmetricBooster(
+        params["n_estimators"], params["learning_rate"], params["early_stopping_rounds"], recipe.settings.seed, deadline
+    )
+    train, valid = Examples.joined(examples.collect()).in_order().parted()
+    trees = booster.fit(train, valid)
+    member = Member(encoder, as_xgboost(trees, train.matrix.shape[1]))
+    return Fitted(member, recipe.with_rounds(len(trees)), (Reached(len(train.target), 0, 0),))
 
 
 def _classic(recipe: Recipe, prepared: Prepared, training: Blocks[Examples]) -> classic.Learner:

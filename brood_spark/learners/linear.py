@@ -23,7 +23,7 @@ def logistic_regression(
             x = np.column_stack([design(block.matrix), np.ones(len(block.matrix))])
             margins = x @ beta
             p = special.expit(margins)
-            loss = block.weight @ (np.logaddexp(0, margins) - block.target * margins)
+            loss = np.array(block.log_loss(margins))
             return [loss, x.T @ (block.weight * (p - block.target)), x.T * (block.weight * p * (1 - p)) @ x]
 
         loss, gradient, hessian = examples.map(of_block).reduce(lambda a, b: list(map(np.add, a, b)))

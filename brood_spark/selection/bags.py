@@ -11,16 +11,19 @@ from brood_spark.engines.local import Local
 from brood_spark.learners.constraints import Constraints
 from brood_spark.learners.fitting import Recipe
 from brood_spark.scoring.members import Ensemble
-from brood_spark.selection.blending import HeldOut, blends
+from brood_spark.selection.blending import HeldOut, Prior, blends
 from brood_spark.selection.choice import Choice, Ingredient, TrialRecord, plain
 from brood_spark.selection.recipes import SMALL, trials_for
 from brood_spark.selection.splits import TRAIN, VALID, Fold, inner_folds, part_counts
 from brood_spark.selection.trials import Outcome, Runner, Trial, margins_of
-from brood_spark.tables.schema import Features
+from brood_spark.tables.schema import Features, Schema
 
 FOLDS = 5
 MEMBERS = 5  # recipes in the model; each costs time in scoring
-SPREAD = 30.0  # few positives cannot tell good recipes apart, and their mean is better than a guess at the best
+PRIOR_STRENGTH = (
+    30.0  # few positives cannot tell good recipes apart, and a fixed mix is better than a guess at the best
+)
+SYMMETRIC_LEAD = 0.6  # in that mix, on a table of numbers alone
 REFIT_ROUNDS = 1.5  # times the folds': the refit has about that many times their rows
 
 
@@ -51,7 +54,8 @@ def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float
     margins = np.array([_HeldOutMargins(holder, [outcome.ensemble for outcome in bag])(tuning) for bag in ran])
     held = HeldOut(margins, tuning.label == 1, tuning.weights)
     resampled = np.array([bag[0].trial.resamples for bag in ran])
-    chosen, without, shown = blends(held, resampled, MEMBERS, settings.train.calibrate, SPREAD)
+    prior = _prior([bag[0].trial.recipe for bag in ran], data.schema)
+    chosen, without, shown = blends(held, resampled, MEMBERS, settings.train.calibrate, prior)
     shares = chosen.shares
     records[:0] = [
         TrialRecord(bag[0].trial.choices, bool(shares[i]), shares[i], held.figures(i)) for i, bag in enumerate(ran)
@@ -93,6 +97,13 @@ def _usable_folds(runner: Runner, rows: Rows, outer: Fold) -> list[Fold]:
     )
 
 
+def _prior(recipes: Sequence[Recipe], schema: Schema) -> Prior:
+    """Symmetric trees suit measurements better than levels. Their lead is gone where half the features have levels."""
+    numeric_excess = max(len(schema.numeric) - len(schema.categorical), 0) / len(schema.names)
+    symmetric = np.array([recipe.learner == "symmetric" for recipe in recipes])
+    return Prior(PRIOR_STRENGTH, SYMMETRIC_LEAD * numeric_excess * symmetric)
+
+
 def _refusal(bag: Sequence[Outcome]) -> str | None:
     return next((outcome.refusal for outcome in bag if outcome.refusal), None)
 
@@ -115,12 +126,11 @@ def _settled(bag: Sequence[Outcome], longer: float = 1.0) -> Recipe:
     """With the folds' mean shift, and `longer` times their mean rounds, up to the most that they were allowed."""
     recipes = [outcome.fit().recipe for outcome in bag]
     recipe = recipes[0]
-    if recipe.learner != "xgboost":
+    if not recipe.has_rounds:
         return recipe
     mean_rounds = float(np.mean([fitted.settings.xgboost["n_estimators"] for fitted in recipes]))
     rounds = min(round(longer * mean_rounds), bag[0].trial.recipe.settings.xgboost["n_estimators"])
-    settings = replace(recipe.settings, xgboost=recipe.settings.xgboost | {"n_estimators": rounds})
-    return replace(recipe, settings=settings, shift=float(np.mean([fitted.shift or 0.0 for fitted in recipes])))
+    return replace(recipe.with_rounds(rounds), shift=float(np.mean([fitted.shift or 0.0 for fitted in recipes])))
 
 
 @dataclass(frozen=True)

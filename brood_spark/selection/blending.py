@@ -50,18 +50,28 @@ class Blends(NamedTuple):
     shown: int  # the member that the report draws: the heaviest resampled one, or else the heaviest
 
 
-def greedy_weights(held: HeldOut, allowed: np.ndarray, most: int, spread: float = 0.0) -> np.ndarray:
-    """Caruana's selection with replacement, of at `most` of the `allowed` members. The weights add up to 1.
+class Prior(NamedTuple):
+    """What the weights are drawn to. It counts for less as the rows' summed log loss says more."""
 
-    It lowers the rows' summed log loss + spread · Σ weight² / 2, so it takes evidence to lean on one member.
-    """
+    strength: float
+    lead: np.ndarray  # (members,): how much more weight a member has than one with a lead of 0
+
+    def penalty(self, weights: np.ndarray) -> np.ndarray:
+        """Of weights (…, members) that add up to 1."""
+        return self.strength * ((weights - self.lead) ** 2).sum(axis=-1) / 2
+
+
+def greedy_weights(held: HeldOut, allowed: np.ndarray, most: int, prior: Prior | None = None) -> np.ndarray:
+    """Caruana's selection with replacement, of at `most` of the `allowed` members. The weights add up to 1."""
     rows = held.margins.shape[1]
     picks = np.zeros(len(held.margins))
     total = np.zeros(rows)
     for step in range(1, STEPS + 1):
         open_to = np.flatnonzero(allowed if np.count_nonzero(picks) < most else picks)
         losses = rows * held.log_loss((total + held.margins[open_to]) / step)
-        best = open_to[(losses + spread * picks[open_to] / step**2).argmin()]
+        if prior:
+            losses += prior.penalty((picks + np.eye(len(picks))[open_to]) / step)
+        best = open_to[losses.argmin()]
         picks[best] += 1
         total += held.margins[best]
     return picks / STEPS
@@ -81,11 +91,11 @@ def calibrated(held: HeldOut, weights: np.ndarray) -> Blend:
     return Blend(weights * slope, float(middle * (1 - slope) + shift))
 
 
-def blends(held: HeldOut, resampled: np.ndarray, most: int, calibrate: bool, spread: float = 0.0) -> Blends:
+def blends(held: HeldOut, resampled: np.ndarray, most: int, calibrate: bool, prior: Prior | None = None) -> Blends:
     """`resampled` (members,) marks those that learnt from resampled rows."""
 
     def blend(allowed: np.ndarray) -> Blend:
-        weights = greedy_weights(held, allowed, most, spread)
+        weights = greedy_weights(held, allowed, most, prior)
         return calibrated(held, weights) if calibrate else Blend(weights)
 
     chosen = blend(np.ones(len(resampled), bool))

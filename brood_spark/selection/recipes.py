@@ -9,6 +9,7 @@ from brood_spark.core.settings.loading import FIELDS, value_of
 from brood_spark.features.dataset import Dataset
 from brood_spark.features.derived import many_levelled
 from brood_spark.features.fitting import default_encoding
+from brood_spark.learners import symmetric
 from brood_spark.learners.constraints import Constraints
 from brood_spark.learners.fitting import Recipe
 from brood_spark.learners.parameters import Parameters, parameters
@@ -19,6 +20,7 @@ EXACT_KNN_ROWS = 10_000  # beyond this, knn widths would cost more than all othe
 
 _SLOW = {"learning_rate": 0.05, "n_estimators": 800, "early_stopping_rounds": 40, "min_child_weight": 0}
 _QUICK = {"learning_rate": 0.1, "n_estimators": 400, "early_stopping_rounds": 20, "min_child_weight": 0.1}
+_SYMMETRIC = {"n_estimators": symmetric.ROUNDS, "early_stopping_rounds": 50}
 TREES: dict[str, Parameters] = {
     "tiny": _SLOW | {"max_depth": 2, "subsample": 0.5, "colsample_bynode": 0.3, "min_child_weight": 0.1},
     "shallow": _SLOW
@@ -36,13 +38,14 @@ TREES: dict[str, Parameters] = {
 
 
 class Entry(NamedTuple):
-    trees: str  # or `linear`
+    trees: str  # or `linear`, or `symmetric`
     settings: Mapping[str, object] = {}
 
 
 _WOE = {"features.encoding": "woe"}
 SMALL = [
     Entry("damped"),
+    Entry("symmetric"),
     Entry("tiny", _WOE),
     Entry("linear", {"compare.l2": 100}),
     Entry("keen"),
@@ -72,6 +75,8 @@ def trials_for(entries: list[Entry], data: Dataset, settings: Settings, constrai
     derived = bool(many_levelled(data.schema))
     trials: list[Trial] = []
     for entry in entries:
+        if entry.trees == "symmetric" and not _allows_symmetric(settings, constraints):
+            continue
         free = {
             key: value
             for key, value in entry.settings.items()
@@ -87,9 +92,19 @@ def trials_for(entries: list[Entry], data: Dataset, settings: Settings, constrai
         if entry.trees == "linear":
             recipe = Recipe(chosen, "linear", derived, constraints)
             choices |= {"features.encoding": recipe.encoding, "learner": "linear"}
+        elif entry.trees == "symmetric":
+            params = parameters(_SYMMETRIC, {"learning_rate": symmetric.learning_rate(data.size)}, settings.xgboost)
+            recipe = Recipe(replace(chosen, xgboost=params), "symmetric", derived, constraints)
+            choices |= {"features.encoding": recipe.encoding, "trees": entry.trees}
         else:
             params = parameters(bins, TREES[entry.trees], settings.xgboost)
             recipe = Recipe(replace(chosen, xgboost=params), "xgboost", derived, constraints)
             choices |= {"trees": entry.trees}
         trials.append(Trial("auto", recipe, choices))
     return trials[: settings.train.trials]
+
+
+def _allows_symmetric(settings: Settings, constraints: Constraints) -> bool:
+    """These trees follow no constraint, and of XGBoost's parameters only the rounds and the learning rate."""
+    followed = {*_SYMMETRIC, "learning_rate"}
+    return not constraints.signs and parameters(settings.xgboost).keys() <= followed

@@ -27,6 +27,21 @@ def test_auto_keeps_to_its_budget_and_to_what_the_user_set():
     )
 
 
+@pytest.mark.parametrize(
+    ("given", "signs", "tried"),
+    [
+        ({}, {}, True),
+        ({"xgboost.eta": 0.3, "xgboost.n_estimators": 9}, {}, True),
+        ({"xgboost.max_depth": 2}, {}, False),
+        ({"xgboost.interaction_constraints": [[0], [1]]}, {}, False),
+        ({}, {0: 1}, False),
+    ],
+)
+def test_symmetric_trees_are_left_out_where_they_would_ignore_a_setting(given, signs, tried):
+    trials = recipes.trials_for(recipes.SMALL, dataset(*blobs()), validated(given), Constraints(signs))
+    assert any(trial.recipe.learner == "symmetric" for trial in trials) == tried
+
+
 def test_a_price_that_is_unusual_for_its_product_is_found():
     """Neither the value nor the quantity is unusual by itself."""
     random = np.random.default_rng(0)

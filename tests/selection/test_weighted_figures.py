@@ -12,7 +12,7 @@ from brood_spark.core.settings.definitions import Compare
 from brood_spark.engines.local import Local
 from brood_spark.scoring.drift import stability_index
 from brood_spark.selection import metrics
-from brood_spark.selection.blending import HeldOut, calibrated, greedy_weights
+from brood_spark.selection.blending import HeldOut, Prior, calibrated, greedy_weights
 from brood_spark.selection.metrics import Scored, measure
 from brood_spark.selection.operating import deciles, operating_points
 from brood_spark.selection.standings import Score, standings
@@ -150,12 +150,14 @@ def test_the_best_of_many_useless_methods_is_seldom_called_better():
     assert "among 12 methods" in standings(scores_of(tables[0], tables[0]), Compare()).verdict.verdict.basis
 
 
-@pytest.mark.parametrize(("copies", "expected"), [(1, [0.5, 0.5]), (5000, [1, 0])])
-def test_only_many_rows_can_put_all_weight_on_a_slightly_better_member(copies, expected):
+@pytest.mark.parametrize(
+    ("copies", "lead", "expected"), [(1, 0, [0.5, 0.5]), (1, 0.5, [0.25, 0.75]), (5000, 0.5, [1, 0])]
+)
+def test_only_many_rows_can_put_all_weight_on_a_slightly_better_member(copies, lead, expected):
     positive = np.tile([True, False, False, False], copies)
     better = np.where(positive, 1.0, -1.0)
     held = HeldOut(np.array([better, 0.9 * better]), positive, np.ones(len(positive)))
-    assert greedy_weights(held, np.ones(2, bool), 2, spread=30).tolist() == expected
+    assert greedy_weights(held, np.ones(2, bool), 2, Prior(30, np.array([0, lead]))).tolist() == expected
 
 
 def test_greedy_weights_find_the_mix_that_made_the_labels():
