@@ -6,11 +6,14 @@ import timeit
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import xgboost
 
 import brood_spark
 from benchmarks.data import Data
 from benchmarks.measure import header, peaks, row, timed
+from brood_spark.scoring.members import Member, Trees
+from brood_spark.tables.schema import Features
 
 SCRIPT = """
 import sys, pandas, xgboost
@@ -66,4 +69,24 @@ def reasons(data: Data) -> None:
         row(f"{rows:,}", count, seconds, f"{np.round(rows / seconds, -2):,.0f}", peak["worker"])
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (start_to_exit, one_row, reasons)}
+def tree_shap(data: Data) -> None:
+    """Our TreeSHAP beside XGBoost's, on the trees of the demo's default model."""
+    table = brood_spark.example_payments()
+    model = brood_spark.train(table, "fraud").model
+    header("Rows", "Ours, ms", "`pred_contribs`, ms", "Ratio")
+    for rows in (1, 8192):
+        features = model.schema.features(pa.Table.from_pandas(table[:rows]))
+        members = [member for member in model.ensemble.members if isinstance(member.learner, Trees)]
+        ours, theirs = sum(_explaining_seconds(member, features) for member in members) * 1000
+        row(rows, ours, theirs, f"{theirs / ours:.1f}×")
+
+
+def _explaining_seconds(member: Member, features: Features) -> np.ndarray:
+    matrix = member.encoder.matrix_of(features)
+    given = xgboost.DMatrix(matrix, feature_types=member.encoder.matrix_types(), enable_categorical=True)
+    trees = member.learner
+    calls = (lambda: trees.contributions(matrix), lambda: trees.booster.predict(given, pred_contribs=True))
+    return np.array([min(timeit.repeat(call, number=1, repeat=3)) for call in calls])
+
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (start_to_exit, one_row, reasons, tree_shap)}

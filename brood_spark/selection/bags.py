@@ -20,9 +20,7 @@ from brood_spark.tables.schema import Features, Schema
 
 FOLDS = 5
 MEMBERS = 5  # recipes in the model; each costs time in scoring
-PRIOR_STRENGTH = (
-    30.0  # few positives cannot tell good recipes apart, and a fixed mix is better than a guess at the best
-)
+PRIOR_STRENGTH = 30.0  # few positives cannot tell good recipes apart, and a fixed mix beats a guess at the best
 SYMMETRIC_LEAD = 0.6  # in that mix, on a table of numbers alone
 REFIT_ROUNDS = 1.5  # times the folds': the refit has about that many times their rows
 

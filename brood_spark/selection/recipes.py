@@ -107,4 +107,5 @@ def trials_for(entries: list[Entry], data: Dataset, settings: Settings, constrai
 def _allows_symmetric(settings: Settings, constraints: Constraints) -> bool:
     """These trees follow no constraint, and of XGBoost's parameters only the rounds and the learning rate."""
     followed = {*_SYMMETRIC, "learning_rate"}
-    return not constraints.signs and parameters(settings.xgboost).keys() <= followed
+    constrained = constraints.signs or constraints.interactions
+    return not constrained and parameters(settings.xgboost).keys() <= followed
