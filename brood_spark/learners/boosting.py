@@ -137,11 +137,11 @@ def _total(value: float | np.number) -> float:
     return float(xgb.collective.allreduce(np.array([value], float), xgb.collective.Op.SUM)[0])
 
 
-def best_shift(margins: np.ndarray, valid: Examples) -> float:
+def best_shift(margins: np.ndarray, rows: Examples) -> float:
     """The shift with the least log loss: it makes the mean probability the positive share."""
 
     def excess(shift: float) -> float:
-        return _total(valid.weight @ (special.expit(margins + shift) - valid.target))
+        return _total(rows.weight @ (special.expit(margins + shift) - rows.target))
 
     return optimize.brentq(excess, -100, 100) if excess(-100) < 0 < excess(100) else 0.0
 

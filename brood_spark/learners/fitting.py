@@ -14,7 +14,7 @@ from brood_spark.features.derived import with_derived
 from brood_spark.features.encoding import Encoder
 from brood_spark.features.fitting import with_offsets
 from brood_spark.learners import classic
-from brood_spark.learners.boosting import Booster, Reached
+from brood_spark.learners.boosting import Booster, Reached, best_shift
 from brood_spark.learners.capacity import Capacity
 from brood_spark.learners.constraints import Constraints
 from brood_spark.learners.examples import Examples
@@ -152,9 +152,11 @@ def _symmetric(recipe: Recipe, encoder: Encoder, examples: Blocks[Examples], dea
         params["n_estimators"], params["learning_rate"], params["early_stopping_rounds"], recipe.settings.seed, deadline
     )
     train, valid = Examples.joined(examples.collect()).in_order().parted()
-    trees = booster.fit(train, valid)
-    member = Member(encoder, as_xgboost(trees, train.matrix.shape[1]))
-    return Fitted(member, recipe.with_rounds(len(trees)), (Reached(len(train.target), 0, 0),))
+    grown = booster.fit(train, valid)
+    trees = as_xgboost(grown, train.matrix.shape[1])
+    # The margins sink from 0 as the rounds go on. Without the shift, the longer refit would score lower than the folds.
+    member = Member(encoder, trees, best_shift(trees.margins(train.matrix), train))
+    return Fitted(member, recipe.with_rounds(len(grown)), (Reached(len(train.target), 0, 0),))
 
 
 def _classic(recipe: Recipe, prepared: Prepared, training: Blocks[Examples]) -> classic.Learner:

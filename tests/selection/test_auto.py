@@ -42,6 +42,15 @@ def test_symmetric_trees_are_left_out_where_they_would_ignore_a_setting(given, s
     assert any(trial.recipe.learner == "symmetric" for trial in trials) == tried
 
 
+@pytest.mark.parametrize("rounds", [3, 30])
+def test_refitted_symmetric_trees_give_the_positive_share_after_any_number_of_rounds(monkeypatch, rounds):
+    monkeypatch.setattr("brood_spark.selection.bags.SMALL", [Entry("symmetric")])
+    table = payments().select_dtypes("number")  # a level's weight of evidence is another in training than in scoring
+    options = {"train": {"calibrate": False}, "guard": {"enabled": False}, "xgboost": {"n_estimators": rounds}}
+    model = brood_spark.train(table, "label", **options)
+    assert model.predict(table).probability.mean() == pytest.approx(table.label.mean(), rel=1e-4)
+
+
 def test_a_price_that_is_unusual_for_its_product_is_found():
     """Neither the value nor the quantity is unusual by itself."""
     random = np.random.default_rng(0)
