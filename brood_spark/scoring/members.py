@@ -1,7 +1,7 @@
 """The fitted learners, and their weighted sum in log-odds."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,6 +13,7 @@ from brood_spark.core.threads import thread_count
 from brood_spark.features.encoding import Encoder
 from brood_spark.scoring.nodes import Nodes
 from brood_spark.scoring.shapley import TreeShap
+from brood_spark.scoring.walk import Walk
 from brood_spark.tables.schema import Features
 
 LINEAR_REACH = 3.0  # a linear model's inputs are cut off here, so that it does not extrapolate without end
@@ -38,8 +39,16 @@ class Trees:
         return tree_margins(self.booster, matrix)
 
     @functools.cached_property
+    def _nodes(self) -> Nodes:
+        return Nodes.of(self.booster)
+
+    @functools.cached_property
+    def walk(self) -> Walk:
+        return Walk(self._nodes)
+
+    @functools.cached_property
     def _shap(self) -> TreeShap:
-        return TreeShap(Nodes.of(self.booster))
+        return TreeShap(self._nodes)
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
         """(n, columns + 1): exact TreeSHAP values, and last the base value."""
@@ -103,9 +112,20 @@ class Ensemble:
             yield member, matrix
 
     def margins(self, features: Features) -> np.ndarray:
+        return self._summed(features, lambda learner, matrix: learner.margins(matrix))
+
+    def margins_of_one(self, features: Features) -> np.ndarray:
+        """The same for a single row. It is quicker from the second call on."""
+
+        def walked(learner: Learner, matrix: np.ndarray) -> np.ndarray:
+            return np.array([learner.walk.margin(matrix[0])]) if isinstance(learner, Trees) else learner.margins(matrix)
+
+        return self._summed(features, walked)
+
+    def _summed(self, features: Features, margins_of: Callable[[Learner, np.ndarray], np.ndarray]) -> np.ndarray:
         total = np.zeros(len(features.x))
         for member, matrix in self._matrices(features):
-            margins = member.learner.margins(matrix) + member.shift
+            margins = margins_of(member.learner, matrix) + member.shift
             total += member.weight * (margins if self.in_log_odds else special.expit(margins))
         return total + self.shift if self.in_log_odds else special.logit(np.minimum(total, 1))
 

@@ -1,13 +1,13 @@
 """XGBoost's trees as plain arrays, for what XGBoost does not do with them, or does slowly."""
 
 import json
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
 import numpy as np
 import xgboost as xgb
-from scipy import special
 
 NO_CHILD = -1
 
@@ -31,13 +31,14 @@ class _Tree(TypedDict):
 class Nodes:
     """Of all trees, numbered through. A number below the split goes left, and a listed category goes right."""
 
-    roots: np.ndarray  # of the trees that have a split
-    constant: float  # the margin that is left without those trees
+    roots: np.ndarray
+    base: np.float32  # the margin before any tree
     children: np.ndarray  # (nodes, 2): the left and the right one, or NO_CHILD
     column: np.ndarray
     split: np.ndarray  # float32
     null_goes_right: np.ndarray
-    categories: Mapping[int, Sequence[int]]  # by node
+    listing: np.ndarray  # a categorical branch's row in `listed`, and 0 for any other node
+    listed: np.ndarray  # (1 + categorical branches, codes + 1): whether the code goes right; the last one never does
     value: np.ndarray  # of a leaf; 0 for a branch
     cover: np.ndarray  # the weight of the training rows that reached the node; XGBoost weighs by the Hessian
 
@@ -55,14 +56,16 @@ class Nodes:
         tree_weights = np.array(stored.get("weight_drop", [1.0] * len(trees)), float)
         value = np.where(is_leaf, split * tree_weights.repeat(sizes), 0.0)
         base_score = np.float32(learner["learner_model_param"]["base_score"].strip("[]"))
+        listing, listed = _categories(trees, roots.tolist(), len(split))
         return Nodes(
-            roots=roots[~is_leaf[roots]],
-            constant=float(special.logit(float(base_score)) + value[roots].sum()),
+            roots=roots,
+            base=np.float32(-math.log(np.float32(1) / base_score - np.float32(1))),  # rounded as XGBoost rounds it
             children=np.where(is_leaf, NO_CHILD, np.stack([left, right]) + roots.repeat(sizes)).T,
-            column=np.concatenate([tree["split_indices"] for tree in trees]),
+            column=np.where(is_leaf, 0, np.concatenate([tree["split_indices"] for tree in trees])),
             split=split,
             null_goes_right=np.concatenate([tree["default_left"] for tree in trees]) == 0,
-            categories=_categories(trees, roots.tolist()),
+            listing=listing,
+            listed=listed,
             value=value,
             cover=np.concatenate([tree["sum_hessian"] for tree in trees]),
         )
@@ -70,20 +73,46 @@ class Nodes:
     def is_leaf(self, nodes: np.ndarray | int) -> np.ndarray:
         return self.children[nodes, 0] == NO_CHILD
 
+    @property
+    def branching_roots(self) -> np.ndarray:
+        return self.roots[~self.is_leaf(self.roots)]
+
+    @property
+    def constant(self) -> float:
+        """The base margin, and the trees that are a single leaf."""
+        return float(self.base + self.value[self.roots].sum())
+
+    def paths(self) -> Iterator[np.ndarray]:
+        """For each depth: (branches, depth), the ways from the roots to the branches that lie so deep."""
+        paths = self.branching_roots[:, None]
+        while len(paths):
+            yield paths
+            children = self.children[paths[:, -1]].ravel()
+            paths = np.column_stack([paths.repeat(2, axis=0), children])[~self.is_leaf(children)]
+
     def goes_right(self, branches: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """(branches, n), for rows given as float32 `columns` (columns, n)."""
         values = columns[self.column[branches]]
         right = values >= self.split[branches, None]
-        for place, branch in enumerate(branches.tolist()):
-            if branch in self.categories:
-                right[place] = np.isin(values[place], self.categories[branch])
+        if len(self.listed) > 1:
+            listing = self.listing[branches]
+            categorical = listing > 0
+            codes = np.fmin(values[categorical], self.listed.shape[1] - 1).astype(int)  # a null gets the last
+            right[categorical] = self.listed[listing[categorical, None], codes]
         return right | (np.isnan(values) & self.null_goes_right[branches, None])
 
 
-def _categories(trees: Sequence[_Tree], roots: Sequence[int]) -> dict[int, list[int]]:
-    listed = {}
+def _categories(trees: Sequence[_Tree], roots: Sequence[int], nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """`Nodes.listing` and `Nodes.listed`."""
+    codes = {}
     for tree, root in zip(trees, roots, strict=True):
         spans = zip(tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True)
         for node, start, size in spans:
-            listed[root + node] = tree["categories"][start : start + size]
-    return listed
+            codes[root + node] = tree["categories"][start : start + size]
+    highest = max((code for tree in trees for code in tree["categories"]), default=0)
+    listing = np.zeros(nodes, int)
+    listed = np.zeros((1 + len(codes), highest + 2), bool)
+    for row, (node, going_right) in enumerate(codes.items(), 1):
+        listing[node] = row
+        listed[row, going_right] = True
+    return listing, listed

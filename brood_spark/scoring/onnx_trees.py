@@ -39,7 +39,7 @@ class _Forest:
             return 0, first + len(branches) - 1
 
         for node in branches:  # grows as their children are placed
-            listed = node in nodes.categories
+            listed = bool(nodes.listing[node])
             left, right = nodes.children[node].tolist()
             self.features.append(int(nodes.column[node]))
             self.modes.append(AMONG if listed else BELOW)
@@ -48,7 +48,7 @@ class _Forest:
             self.passed.append(place(right if listed else left))
             self.failed.append(place(left if listed else right))
             if listed:
-                self.members += [*nodes.categories[node], np.nan]
+                self.members += [*np.flatnonzero(nodes.listed[nodes.listing[node]]), np.nan]
 
     def sums(self, matrix: Value) -> Value:
         passed_leaf, passed_number = zip(*self.passed, strict=True)
@@ -76,7 +76,7 @@ def tree_margins(booster: xgb.Booster, matrix: Value) -> Value:
     """(n, 1): the log-odds. The matrix holds doubles that are exact in single precision, and NaN for null."""
     nodes = Nodes.of(booster)
     forest = _Forest()
-    for root in nodes.roots.tolist():
+    for root in nodes.branching_roots.tolist():
         forest.add(nodes, root)
     if not forest.roots:
         return matrix.columns([0]).then("IsNaN").choose(nodes.constant, nodes.constant)

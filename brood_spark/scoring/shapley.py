@@ -98,14 +98,10 @@ def _patterns(taken: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _twigs(nodes: Nodes) -> Iterator[_Twigs]:
-    paths = nodes.roots[:, None]
-    while len(paths):
-        children = nodes.children[paths[:, -1]]
-        is_leaf = nodes.is_leaf(children)
-        ending = paths[is_leaf.any(axis=1)]
+    for paths in nodes.paths():
+        ending = paths[nodes.is_leaf(nodes.children[paths[:, -1]]).any(axis=1)]
         for part in slices(len(ending), TWIGS):
             yield _Twigs.of(nodes, ending[part])
-        paths = np.column_stack([paths.repeat(2, axis=0), children.ravel()])[~is_leaf.ravel()]
 
 
 class TreeShap:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from brood_spark.errors import InputError
 from brood_spark.scoring.batches import added_names, needed_by, refuse_missing
-from brood_spark.scoring.model import Model, flagged
+from brood_spark.scoring.model import Model, flagged, scores_of
 from brood_spark.tables.description import bad_amounts
 from brood_spark.tables.levels import MISSING_WORDS
 from brood_spark.tables.schema import Features
@@ -21,7 +21,7 @@ def score_one(model: Model, row: Mapping[str, object]) -> dict[str, object]:
         refuse_missing(model, list(row.keys()), needed_by(model))
     x = np.array([[_number(name, values[name]) for name in schema.numeric]], float)
     codes = [codes.code(values[name]) for name, codes in zip(schema.categorical, schema.level_codes, strict=True)]
-    scores = model.score(Features(x, np.array([codes], np.int32)))
+    scores = scores_of(Features(x, np.array([codes], np.int32)), model.ensemble.margins_of_one, model.prudence)
     alert = flagged(scores.probability, model.threshold, _costs(model, values))[0]
     added: list[object] = [float(scores.probability[0]), model.outcome.positive if alert else model.outcome.negative]
     if model.prudence and (assessment := scores.assessment):

@@ -1,4 +1,4 @@
-"""Our TreeSHAP against XGBoost's own."""
+"""Our walk of the trees, and our TreeSHAP, against XGBoost's own."""
 
 import numpy as np
 import pytest
@@ -18,7 +18,7 @@ def trees_of(**params):
     return Trees(bytes(xgb.train({"objective": "binary:logistic", "nthread": 1, **params}, DATA, 6).save_raw("ubj")))
 
 
-@pytest.mark.parametrize(
+kinds_of_trees = pytest.mark.parametrize(
     "params",
     [
         {"max_depth": 1},
@@ -31,6 +31,17 @@ def trees_of(**params):
     ],
     ids=str,
 )
+
+
+@kinds_of_trees
+def test_a_walked_row_gets_xgboosts_margin(params):
+    trees = trees_of(**params)
+    rows = np.vstack([MATRIX[:200], [[0, 0, 0, 0, 40]]]).astype("f4")
+    walked = [trees.walk.margin(row) for row in rows]
+    np.testing.assert_allclose(walked, trees.margins(rows), rtol=0, atol=1e-6 if "booster" in params else 0)
+
+
+@kinds_of_trees
 def test_the_values_are_xgboosts(params):
     trees = trees_of(**params)
     found = trees.contributions(MATRIX)
