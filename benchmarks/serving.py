@@ -78,7 +78,7 @@ def tree_shap(data: Data) -> None:
         features = model.schema.features(pa.Table.from_pandas(table[:rows]))
         members = [member for member in model.ensemble.members if isinstance(member.learner, Trees)]
         ours, theirs = sum(_explaining_seconds(member, features) for member in members) * 1000
-        row(rows, ours, theirs, f"{theirs / ours:.1f}×")
+        row(rows, ours, theirs, f"{ours / theirs:.2f}×")
 
 
 def _explaining_seconds(member: Member, features: Features) -> np.ndarray:
