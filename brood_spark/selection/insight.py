@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from brood_spark.core.rows import Rows
-from brood_spark.core.threads import in_threads, slices
 from brood_spark.scoring.members import Ensemble
 from brood_spark.scoring.model import Model
 from brood_spark.tables.schema import Features, Schema
@@ -29,10 +28,7 @@ class Leaning:
 
 def leaning(ensemble: Ensemble, schema: Schema, rows: Rows) -> Leaning:
     """From the exact contributions that `explain` gives, on these rows."""
-    parts = slices(len(rows), -(-len(rows) // 2))
-    contributions = np.vstack(
-        in_threads(lambda part: ensemble.contributions(Features(rows.x[part], rows.levels[part])), parts)
-    )
+    contributions = ensemble.contributions(Features(rows.x, rows.levels))
     sizes = np.abs(contributions[:, :-1]).mean(axis=0)
     shares = dict(zip(schema.names, (sizes / (sizes.sum() or 1)).tolist(), strict=True))
     direction = {name: _direction(rows.x[:, i], contributions[:, i]) for i, name in enumerate(schema.numeric)}
