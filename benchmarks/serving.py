@@ -12,7 +12,7 @@ import xgboost
 import brood_spark
 from benchmarks.data import Data
 from benchmarks.measure import header, peaks, row, timed
-from brood_spark.scoring.members import Member, Trees
+from brood_spark.model.ensemble import Member, Trees
 from brood_spark.tables.schema import Features
 
 SCRIPT = """

@@ -14,14 +14,14 @@ from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings, validated
 from brood_spark.engines.base import Engine
 from brood_spark.engines.local import LocalEngine
+from brood_spark.model.batches import Explainer, Scorer, needed_by, refuse_missing
+from brood_spark.model.drift import Observed
+from brood_spark.model.pipeline import Pipeline
+from brood_spark.model.single import score_one
+from brood_spark.model.storage import files_of
 from brood_spark.publishing.output import Output
 from brood_spark.publishing.results import Result, stored_report
 from brood_spark.report import Evidence
-from brood_spark.scoring.batches import Explainer, Scorer, needed_by, refuse_missing
-from brood_spark.scoring.drift import Observed
-from brood_spark.scoring.model import Model
-from brood_spark.scoring.single import score_one
-from brood_spark.scoring.storage import files_of
 from brood_spark.tables.frames import Frame, InMemory, container_of
 from brood_spark.workflows.job import rendered, report_of
 from brood_spark.workflows.predict import check_feed
@@ -39,7 +39,7 @@ class TrainedModel:
         The columns that it needs.
     """
 
-    model: Model
+    model: Pipeline
     report: Json
     _evidence: Evidence = field(default_factory=Evidence)
     _page: bytes | None = None  # `report.html` as it was stored
@@ -201,7 +201,7 @@ class TrainedModel:
         ----------
         path : str or path
         """
-        from brood_spark.scoring.onnx import to_onnx
+        from brood_spark.model.onnx import to_onnx
 
         Path(path).write_bytes(to_onnx(self.model))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from brood_spark.api.model import TrainedModel
-from brood_spark.scoring.storage import model_from
+from brood_spark.model.storage import model_from
 
 
 class Pyfunc:

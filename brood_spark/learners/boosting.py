@@ -21,7 +21,7 @@ from brood_spark.core.rows import BROOD
 from brood_spark.core.threads import thread_count
 from brood_spark.learners.examples import Examples
 from brood_spark.learners.parameters import DEFAULTS, Parameters, parameters
-from brood_spark.scoring.members import Trees, tree_margins
+from brood_spark.model.ensemble import Trees, tree_margins
 
 SORTED_ROWS = 250_000
 THREADED_VALUES = 300_000  # on fewer, threads mostly wait for each other, and for long if the machine is busy

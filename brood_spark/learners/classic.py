@@ -9,7 +9,7 @@ from scipy import special
 from brood_spark.core.blocks import Blocks
 from brood_spark.learners.examples import Examples
 from brood_spark.learners.linear import logistic_regression
-from brood_spark.scoring.members import Learner
+from brood_spark.model.ensemble import Learner
 
 Transform = Callable[[np.ndarray], np.ndarray]
 

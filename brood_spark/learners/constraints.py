@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from brood_spark.core.settings import Settings
+from brood_spark.encoders.encoder import Encoder
 from brood_spark.errors import InputError, nearest
-from brood_spark.features.encoding import Encoder
 from brood_spark.learners.parameters import Parameters
 from brood_spark.tables.schema import Schema
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from brood_spark.core.hashing import mix
 from brood_spark.core.rows import Rows
-from brood_spark.features.encoding import Encoder
+from brood_spark.encoders.encoder import Encoder
 from brood_spark.sampling.methods import Targets
 
 VALIDATION = -1  # in place of an origin

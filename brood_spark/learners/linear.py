@@ -9,7 +9,7 @@ from scipy import special
 from brood_spark.core.blocks import Blocks
 from brood_spark.engines.local import Local
 from brood_spark.learners.examples import Examples
-from brood_spark.scoring.members import Linear
+from brood_spark.model.ensemble import Linear
 
 
 def logistic_regression(

@@ -9,7 +9,7 @@ from brood_spark.core.hashing import mix
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings, steps_of
 from brood_spark.core.survey import lowest, sample_rows
-from brood_spark.features.encoding import Encoder
+from brood_spark.encoders.encoder import Encoder
 from brood_spark.sampling.table import Table
 from brood_spark.sampling.undersample import Pilot
 

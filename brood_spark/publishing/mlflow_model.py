@@ -11,16 +11,15 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType, Array
 
+from brood_spark.model.pipeline import Pipeline
 from brood_spark.publishing.bundle import package_files
-from brood_spark.scoring.batches import Scorer, needed_by
-from brood_spark.scoring.model import Model
 
 LOADER = "brood_spark.api.pyfunc"
 # What loading and scoring import.
 LIBRARIES = ("joblib", "numpy", "pandas", "psutil", "pyarrow", "scipy", "xgboost")
 
 
-def save_pyfunc(model: Model, folder: Path) -> None:
+def save_pyfunc(model: Pipeline, folder: Path) -> None:
     """Writes all but the model's own files, which go into the same folder. It carries this package's code."""
     versions = [f"{name}=={importlib.import_module(name).__version__}" for name in LIBRARIES]
     with tempfile.TemporaryDirectory() as code, warnings.catch_warnings():
@@ -37,13 +36,11 @@ def save_pyfunc(model: Model, folder: Path) -> None:
         )
 
 
-def _signature(model: Model) -> ModelSignature:
+def _signature(model: Pipeline) -> ModelSignature:
     """The model checks its inputs' types itself. MLflow would refuse int64 as a double, and a category as text."""
     return ModelSignature(
-        inputs=Schema([ColSpec(AnyType(), name) for name in needed_by(model)]),
-        outputs=Schema(
-            [ColSpec(_type_of(field.type), field.name) for field in Scorer(model, {}, model.prefix).added_schema]
-        ),
+        inputs=Schema([ColSpec(AnyType(), name) for name in model.needed_columns]),
+        outputs=Schema([ColSpec(_type_of(field.type), field.name) for field in model.added_schema()]),
         params=ParamSchema([ParamSpec("accept_drift", DataType.boolean, False)]),
     )
 

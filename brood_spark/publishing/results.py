@@ -7,8 +7,8 @@ from typing import Any
 from brood_spark.engines.base import Engine
 from brood_spark.engines.files import Files, shown
 from brood_spark.errors import InputError
-from brood_spark.scoring.model import Model
-from brood_spark.scoring.storage import model_from
+from brood_spark.model.pipeline import Pipeline
+from brood_spark.model.storage import model_from
 
 PRODUCT = "brood-spark"
 SUCCESS = "_SUCCESS"
@@ -46,5 +46,5 @@ class Result:
         except OSError as error:
             raise InputError(f"{shown(self.folder)} has no model/{name}. Name the --output of `train`.") from error
 
-    def model(self) -> Model:
+    def model(self) -> Pipeline:
         return model_from(self.model_file)

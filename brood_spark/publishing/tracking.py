@@ -13,8 +13,8 @@ from brood_spark.core.progress import log
 from brood_spark.core.secrets import scrubbed
 from brood_spark.core.settings import Mlflow, Settings
 from brood_spark.errors import InputError
+from brood_spark.model.storage import model_from
 from brood_spark.publishing.results import StoredReport
-from brood_spark.scoring.storage import model_from
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

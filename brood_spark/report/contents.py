@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 
 from brood_spark.core.records import FLAT
 from brood_spark.core.settings.fields import Label
-from brood_spark.scoring.drift import Drift
-from brood_spark.selection.metrics import Metrics
-from brood_spark.selection.operating import Decile, OperatingPoint
-from brood_spark.selection.verdict import Verdict
+from brood_spark.evaluation.metrics import Metrics
+from brood_spark.evaluation.operating import Decile, OperatingPoint
+from brood_spark.evaluation.verdict import Verdict
+from brood_spark.model.drift import Drift
 from brood_spark.tables.description import TableFacts
 
 if TYPE_CHECKING:  # these load the samplers, which scoring does without
+    from brood_spark.evaluation.insight import Leaning, Push
+    from brood_spark.evaluation.standings import Score, Standings
     from brood_spark.learners.boosting import Reached
     from brood_spark.sampling.facts import SamplerFacts
-    from brood_spark.selection.choice import TrialRecord
-    from brood_spark.selection.insight import Leaning, Push
-    from brood_spark.selection.standings import Score, Standings
-    from brood_spark.selection.testing import Gain
+    from brood_spark.search.choice import TrialRecord
+    from brood_spark.search.testing import Gain
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from brood_spark.core.records import as_json
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Brood, Settings, validated
+from brood_spark.encoders.fitting import encoded_table
 from brood_spark.errors import InputError
-from brood_spark.features.dataset import Dataset
+from brood_spark.inputs.dataset import Dataset
 from brood_spark.sampling.methods import Targets, resample
 from brood_spark.sampling.table import positive_class
 from brood_spark.sklearn.base import RandomState, keywords
@@ -118,7 +119,7 @@ class BROOD(BroodEstimator):
 
     def _sampled(self, X: Given, y: Given) -> tuple[Matrix, Samples]:
         matrix, inputs, data, settings = self._prepare(X, y)
-        made = resample(data.prepared(data.rows, None)[1], settings)
+        made = resample(encoded_table(data, data.rows, None)[1], settings)
         self.report_ = as_json(made.facts.brood) | {"notes": made.notes}
         rows = Rows.concat(made.rows.collect()) if made.rows else data.rows.collect()[0][:0]
         place = np.empty((0, 2), int) if rows.place is None else rows.place

@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from brood_spark.core.settings import Oversample, changed
 from brood_spark.errors import InputError
 from brood_spark.learners.constraints import Constraints
-from brood_spark.learners.fitting import Prepared, Recipe, fit_member
 from brood_spark.learners.parameters import Parameters, check_parameters, parameters
-from brood_spark.scoring.members import Ensemble
-from brood_spark.selection.trials import margins_of
+from brood_spark.model.ensemble import Ensemble
+from brood_spark.search.members import Prepared, Recipe, fit_member
+from brood_spark.search.trials import margins_of
 from brood_spark.sklearn.brood import BroodEstimator, keywords
 from brood_spark.sklearn.inputs import checked
 from brood_spark.tables.schema import Schema

@@ -13,8 +13,8 @@ from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix, unit
 from brood_spark.core.rows import Rows
 from brood_spark.errors import InputError
-from brood_spark.learners.guard import fit_guard
-from brood_spark.scoring.guard import NAMED_COLUMNS
+from brood_spark.guard.detector import NAMED_COLUMNS
+from brood_spark.guard.fitting import fit_guard
 from brood_spark.sklearn.base import RandomState
 from brood_spark.sklearn.inputs import Inputs, checked, seed_of
 
@@ -42,7 +42,7 @@ class Guard(BaseEstimator):
 
     Attributes
     ----------
-    guard_ : brood_spark.scoring.guard.Guard
+    guard_ : brood_spark.guard.detector.Guard
         What `train` stores in a model.
     offset_ : float
         `score_samples` is below this for a novel row: log10 of `rate`.

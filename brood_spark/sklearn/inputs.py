@@ -19,9 +19,10 @@ from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import Rows, block_rows
 from brood_spark.core.settings import limits
 from brood_spark.core.threads import slices
+from brood_spark.encoders.fitting import encoded_table
 from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
-from brood_spark.features.dataset import Dataset
+from brood_spark.inputs.dataset import Dataset
 from brood_spark.sampling.batches import Values
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.compressed import Compressed
@@ -137,7 +138,7 @@ class Inputs:
         data = self.dataset(X, label, classes, None)
         names = list(map(str, X.columns)) if isinstance(X, pd.DataFrame) else [""] * X.shape[1]
         return replace(
-            data.prepared(data.rows, None)[1],
+            encoded_table(data, data.rows, None)[1],
             names=tuple(names[i] for i in self.numeric),
             categorical_names=tuple(names[i] for i in self.categorical),
         )

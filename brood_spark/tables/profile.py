@@ -118,7 +118,7 @@ def profile_of(source: Source, wanted: Wanted, columns: Sequence[str] | None = N
 
     def of_batch(table: pa.Table) -> Profile:
         profiles = {
-            name: _profile(column_of(table, name), name, name in untyped, wanted) for name in table.column_names
+            name: column_profile(column_of(table, name), name, name in untyped, wanted) for name in table.column_names
         }
         labels = ColumnProfile()
         if wanted.label and wanted.split_column:
@@ -168,7 +168,7 @@ def _common(a: frozenset[str] | None, b: frozenset[str] | None) -> frozenset[str
     return b if a is None else a if b is None else a & b
 
 
-def _profile(column: pa.Array, name: str, untyped: bool, wanted: Wanted) -> ColumnProfile:
+def column_profile(column: pa.Array, name: str, untyped: bool, wanted: Wanted) -> ColumnProfile:
     kind = column.type
     profile = ColumnProfile(len(column) - column.null_count)
     if types.is_string(kind) or types.is_boolean(kind) or (name in wanted.tallied and not types.is_nested(kind)):

@@ -14,17 +14,17 @@ from brood_spark.core.settings import OVERSAMPLERS, UNDERSAMPLERS, Settings, cha
 from brood_spark.core.settings.loading import FIELDS, value_of
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
-from brood_spark.features.dataset import Dataset, LevelOrder
+from brood_spark.evaluation.metrics import Measured, Metrics, measure
+from brood_spark.evaluation.splits import TEST, TRAIN, UNUSED, VALID, Fold, cross_validation, part_counts
+from brood_spark.evaluation.standings import Score, standings
+from brood_spark.inputs.dataset import Dataset, LevelOrder
 from brood_spark.learners.capacity import Capacity
-from brood_spark.learners.fitting import Recipe
 from brood_spark.learners.parameters import check_parameters
 from brood_spark.report import Evidence
 from brood_spark.report.contents import ComparisonFacts, InputFacts
-from brood_spark.selection.choosing import choose, last_learnt_part
-from brood_spark.selection.metrics import Measured, Metrics, measure
-from brood_spark.selection.splits import TEST, TRAIN, UNUSED, VALID, Fold, cross_validation, part_counts
-from brood_spark.selection.standings import Score, standings
-from brood_spark.selection.trials import Outcome, Runner, Trial, margins_of, scored
+from brood_spark.search.choosing import choose, last_learnt_part
+from brood_spark.search.members import Recipe
+from brood_spark.search.trials import Outcome, Runner, Trial, margins_of, scored
 from brood_spark.tables.description import Description
 from brood_spark.workflows.describing import binary_dataset, described
 from brood_spark.workflows.job import Job, with_directions_read

@@ -12,8 +12,8 @@ import pyarrow as pa
 from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings, changed
 from brood_spark.engines.base import Engine
+from brood_spark.model.batches import Scorer
 from brood_spark.publishing.results import Result
-from brood_spark.scoring.batches import Scorer
 from brood_spark.workflows import resample, train
 from brood_spark.workflows.example import example_payments
 

@@ -3,7 +3,7 @@
 from brood_spark.core.progress import Timings, log
 from brood_spark.core.settings import Settings
 from brood_spark.errors import InputError
-from brood_spark.features.dataset import Dataset
+from brood_spark.inputs.dataset import Dataset
 from brood_spark.tables.describe import describe
 from brood_spark.tables.description import Description
 from brood_spark.tables.source import Source

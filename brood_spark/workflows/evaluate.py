@@ -15,17 +15,17 @@ from brood_spark.core.settings import Settings
 from brood_spark.core.settings.fields import Label
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
+from brood_spark.evaluation.metrics import Scored, measure
+from brood_spark.evaluation.operating import deciles, operating_points
+from brood_spark.evaluation.segments import Segmented, Segmenter, by_segment
+from brood_spark.evaluation.splits import groups_of
+from brood_spark.evaluation.verdict import Paired, paired_bootstrap
+from brood_spark.model.batches import Scorer, check_columns, conversions_for, needed_by
+from brood_spark.model.drift import Observed
+from brood_spark.model.pipeline import Outcome, Pipeline
 from brood_spark.report import Evidence
 from brood_spark.report.contents import EvaluationFacts, SegmentFacts
 from brood_spark.sampling.table import plain_spelling
-from brood_spark.scoring.batches import Scorer, check_columns, conversions_for, needed_by
-from brood_spark.scoring.drift import Observed
-from brood_spark.scoring.model import Model, Outcome
-from brood_spark.selection.metrics import Scored, measure
-from brood_spark.selection.operating import deciles, operating_points
-from brood_spark.selection.segments import Segmented, Segmenter, by_segment
-from brood_spark.selection.splits import groups_of
-from brood_spark.selection.verdict import Paired, paired_bootstrap
 from brood_spark.tables.describe import check_amounts
 from brood_spark.tables.description import amounts_in, groups_in
 from brood_spark.tables.label import Classes
@@ -45,7 +45,7 @@ class _Block(NamedTuple):
     segments: Segmented
 
 
-def with_models_columns(settings: Settings, model: Model, source: Source) -> Settings:
+def with_models_columns(settings: Settings, model: Pipeline, source: Source) -> Settings:
     """The label, group and weight that the model was trained with, unless others are given."""
     return replace(
         settings,
@@ -55,7 +55,7 @@ def with_models_columns(settings: Settings, model: Model, source: Source) -> Set
     )
 
 
-def profile_for(source: Source, models: Sequence[Model], settings: Settings) -> Profile:
+def profile_for(source: Source, models: Sequence[Pipeline], settings: Settings) -> Profile:
     """Refuses what cannot be evaluated."""
     if len({plain_spelling(model.outcome.positive) for model in models}) > 1:
         labels = " and ".join(repr(model.outcome.positive) for model in models)
@@ -82,7 +82,7 @@ def profile_for(source: Source, models: Sequence[Model], settings: Settings) -> 
 
 
 def evaluate(
-    source: Source, profile: Profile, models: Sequence[Model], settings: Settings, timings: Timings
+    source: Source, profile: Profile, models: Sequence[Pipeline], settings: Settings, timings: Timings
 ) -> tuple[EvaluationFacts, Evidence]:
     """The first model, against the second if there is one."""
     model = models[0]
@@ -151,7 +151,7 @@ def _is_positive(label: Label, outcome: Outcome) -> bool:
 def _scored(
     source: Source,
     profile: Profile,
-    models: Sequence[Model],
+    models: Sequence[Pipeline],
     classes: Classes,
     segmenters: list[Segmenter],
     settings: Settings,

@@ -8,7 +8,7 @@ from brood_spark.publishing.results import Result
 
 
 def run(engine: Engine, settings: Settings) -> None:
-    from brood_spark.scoring.onnx import to_onnx
+    from brood_spark.model.onnx import to_onnx
 
     if settings.format != "onnx":
         raise InputError(f"--format cannot be {settings.format!r}. The one format is onnx.")

@@ -8,13 +8,13 @@ import pyarrow as pa
 from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings
 from brood_spark.engines.base import Engine
+from brood_spark.model.batches import Scorer, check_columns, needed_by
+from brood_spark.model.drift import Drift, Observed, refuse_broken_feed
+from brood_spark.model.pipeline import Pipeline
+from brood_spark.model.storage import files_of
 from brood_spark.publishing.results import Result
 from brood_spark.report import Evidence
 from brood_spark.report.contents import ScoringFacts
-from brood_spark.scoring.batches import Scorer, check_columns, needed_by
-from brood_spark.scoring.drift import Drift, Observed, refuse_broken_feed
-from brood_spark.scoring.model import Model
-from brood_spark.scoring.storage import files_of
 from brood_spark.tables.profile import Wanted, profiled
 from brood_spark.tables.reader import Expected
 from brood_spark.tables.text_types import TextTypes, converted, converted_schema
@@ -22,7 +22,7 @@ from brood_spark.tables.writer import write_and_sum
 from brood_spark.workflows.job import Job
 
 
-def stored_model(job: Job, path: str) -> tuple[Model, str]:
+def stored_model(job: Job, path: str) -> tuple[Pipeline, str]:
     """With its fingerprint."""
     stored = Result.at(job.engine, path)
     job.output.keep_clear_of([stored.folder])
@@ -30,12 +30,12 @@ def stored_model(job: Job, path: str) -> tuple[Model, str]:
     return model, hashlib.sha256(b"".join(files_of(model).values())).hexdigest()
 
 
-def check_feed(model: Model, observed: Observed, accept_drift: bool) -> None:
+def check_feed(model: Pipeline, observed: Observed, accept_drift: bool) -> None:
     if model.reference and not (accept_drift or model.accept_drift):
         refuse_broken_feed(observed, model.reference, model.schema.names)
 
 
-def scoring_facts(model: Model, observed: Observed, columns: Sequence[str]) -> ScoringFacts:
+def scoring_facts(model: Pipeline, observed: Observed, columns: Sequence[str]) -> ScoringFacts:
     schema = model.schema
     roles = (
         dict.fromkeys(columns, "carried")

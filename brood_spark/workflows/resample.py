@@ -13,18 +13,18 @@ from brood_spark.core.records import FLAT, Json
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
 from brood_spark.core.survey import by_key, lowest, sample_rows
+from brood_spark.encoders.fitting import default_encoding, encoded_table
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
-from brood_spark.features.dataset import Dataset, LevelOrder
-from brood_spark.features.fitting import default_encoding
-from brood_spark.learners.fitting import class_totals
+from brood_spark.evaluation.splits import TRAIN, UNUSED, Fold, one_split, part_counts
+from brood_spark.inputs.dataset import Dataset, LevelOrder
 from brood_spark.learners.pilot import pilot_scores
 from brood_spark.report import Evidence
 from brood_spark.sampling.facts import SamplerFacts
 from brood_spark.sampling.methods import Resampled, Targets, resample
 from brood_spark.sampling.picture import picture_of
 from brood_spark.sampling.table import Table
-from brood_spark.selection.splits import TRAIN, UNUSED, Fold, one_split, part_counts
+from brood_spark.search.members import class_totals
 from brood_spark.tables.augmented import Augmented, Placed
 from brood_spark.tables.description import Description, TableFacts
 from brood_spark.tables.levels import verbatim
@@ -109,7 +109,7 @@ def augment(source: Source, description: Description, timings: Timings, cached: 
             data = order.dataset(data, TRAIN)
             training = fold.only(data.rows, TRAIN)
     with timings.step("fit"):
-        encoder, table = data.prepared(training, settings.features.encoding)
+        encoder, table = encoded_table(data, training, settings.features.encoding)
         added = [lookup.name for lookup in encoder.added]
         refuse_clashes(source.names, added)
         totals = class_totals(training, len(data.classes)) if settings.weight else table.survey.counts

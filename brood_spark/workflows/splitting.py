@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from brood_spark.core.rows import Rows
-from brood_spark.features.dataset import Dataset, LevelOrder
-from brood_spark.learners.fitting import class_totals
+from brood_spark.evaluation.splits import TEST, TRAIN, UNUSED, VALID, Fold, one_split, overlap, part_counts, time_spans
+from brood_spark.inputs.dataset import Dataset, LevelOrder
 from brood_spark.report.contents import Part, SplitFacts
-from brood_spark.selection.splits import TEST, TRAIN, UNUSED, VALID, Fold, one_split, overlap, part_counts, time_spans
+from brood_spark.search.members import class_totals
 from brood_spark.tables.description import Description
 from brood_spark.tables.times import shown_moment
 

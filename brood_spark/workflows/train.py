@@ -10,28 +10,28 @@ from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings, steps_of
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
-from brood_spark.features.dataset import Dataset
+from brood_spark.evaluation import insight
+from brood_spark.evaluation.operating import deciles
+from brood_spark.evaluation.splits import TEST, TRAIN, UNUSED, VALID
+from brood_spark.evaluation.suspects import drawn_by_class, find_suspects
+from brood_spark.guard.fitting import fit_guard
+from brood_spark.guard.policy import Prudence, known_levels
+from brood_spark.inputs.dataset import Dataset
 from brood_spark.learners.capacity import Capacity
 from brood_spark.learners.constraints import Constraints
-from brood_spark.learners.guard import fit_guard
 from brood_spark.learners.parameters import check_parameters
-from brood_spark.learners.reference import spread_of
+from brood_spark.model.batches import CLASH_REMEDY, added_names
+from brood_spark.model.drift import Reference
+from brood_spark.model.ensemble import Ensemble
+from brood_spark.model.pipeline import Outcome, Pipeline
+from brood_spark.model.reference import spread_of
+from brood_spark.model.storage import files_of, model_from
 from brood_spark.report import MODEL_NAMES, Evidence
 from brood_spark.report.contents import Figures, GuardFacts, TrainFacts
-from brood_spark.scoring.batches import CLASH_REMEDY, added_names
-from brood_spark.scoring.drift import Reference
-from brood_spark.scoring.members import Ensemble
-from brood_spark.scoring.model import Model, Outcome
-from brood_spark.scoring.prudence import Prudence, known_levels
-from brood_spark.scoring.storage import files_of, model_from
-from brood_spark.selection import insight
-from brood_spark.selection.choice import Choice
-from brood_spark.selection.choosing import choose, last_learnt_part
-from brood_spark.selection.operating import deciles
-from brood_spark.selection.splits import TEST, TRAIN, UNUSED, VALID
-from brood_spark.selection.suspects import drawn_by_class, find_suspects
-from brood_spark.selection.testing import Tuned, tested, tune
-from brood_spark.selection.trials import Runner
+from brood_spark.search.choice import Choice
+from brood_spark.search.choosing import choose, last_learnt_part
+from brood_spark.search.testing import Tuned, tested, tune
+from brood_spark.search.trials import Runner
 from brood_spark.tables.description import Description
 from brood_spark.tables.schema import Schema
 from brood_spark.tables.source import Source, refuse_clashes
@@ -43,7 +43,7 @@ from brood_spark.workflows.splitting import Split
 
 @dataclass(frozen=True)
 class Training:
-    model: Model
+    model: Pipeline
     files: dict[str, bytes]  # by their paths within an output folder
     facts: TrainFacts
     evidence: Evidence
@@ -178,7 +178,7 @@ def _guard_facts(prudence: Prudence, schema: Schema, novel: float | None, settin
 
 def _model(
     description: Description, seen: Dataset, ensemble: Ensemble, prudence: Prudence | None, tuned: Tuned
-) -> Model:
+) -> Pipeline:
     """`seen` has the rows that the ensemble learnt from."""
     settings = description.settings
     classes = description.classes
@@ -187,7 +187,7 @@ def _model(
         others = [label for label in classes.labels if label != outcome.positive]
         outcome = Outcome(classes.name, "string", outcome.negative, str(outcome.positive), others)
     spread = spread_of(seen.rows, seen.schema)
-    return Model(
+    return Pipeline(
         schema=seen.schema,
         ensemble=ensemble,
         outcome=outcome,

@@ -15,12 +15,12 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from brood_spark.core.rows import Rows
 from brood_spark.engines.local import Local
-from brood_spark.learners import guard_samples
-from brood_spark.learners.guard import fit_guard
-from brood_spark.learners.guard_samples import Sample
-from brood_spark.learners.guard_scale import fit_scale
-from brood_spark.scoring.guard import Guard
-from brood_spark.scoring.guard_views import Mixtures
+from brood_spark.guard import samples as guard_samples
+from brood_spark.guard.detector import Guard
+from brood_spark.guard.fitting import fit_guard
+from brood_spark.guard.samples import Sample
+from brood_spark.guard.scale_fitting import fit_scale
+from brood_spark.guard.views import Mixtures
 from brood_spark.sklearn import guard as estimator
 
 AMOUNT, HEIGHT, WEIGHT, NOISE, INCOME, COUNTRY, CURRENCY, CUSTOMER = range(8)
@@ -257,7 +257,7 @@ def test_it_survives_files_and_pickling(guard, ordinary):
 
 def test_scoring_imports_nothing_heavy():
     heavy = "{'numba', 'pyspark', 'matplotlib', 'sklearn'}"
-    code = f"import sys, brood_spark.scoring.guard; assert not {heavy} & set(sys.modules)"
+    code = f"import sys, brood_spark.guard.detector; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -14,12 +14,13 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import validated
+from brood_spark.encoders.fitting import encoded_table
 from brood_spark.errors import InputError
-from brood_spark.learners.fitting import Prepared, Recipe, fit_member
 from brood_spark.learners.parameters import check_parameters
+from brood_spark.model.ensemble import Ensemble
 from brood_spark.sampling.methods import resample
-from brood_spark.scoring.members import Ensemble
-from brood_spark.selection.trials import margins_of
+from brood_spark.search.members import Prepared, Recipe, fit_member
+from brood_spark.search.trials import margins_of
 from brood_spark.sklearn import BROOD, BROODClassifier
 from brood_spark.sklearn.inputs import Inputs
 from tests.data import blobs
@@ -98,7 +99,7 @@ def test_calibration_undoes_oversampling_and_keeps_broods_targets(method):
     assert raw(fresh).mean() > 0.15
     if method == "rose+brood":
         data = dataset(X, y)
-        made = resample(data.prepared(data.rows, None)[1], validated(settings)).rows.collect()
+        made = resample(encoded_table(data, data.rows, None)[1], validated(settings)).rows.collect()
         assert np.median(corrected(np.vstack([rows.x[rows.origin == 2] for rows in made]))) == pytest.approx(
             0.3, abs=0.1
         )
@@ -136,7 +137,7 @@ def test_the_paper_encoding_follows_the_appendix():
         }
     )
     data = dataset(table, y)
-    encoder, encoded = data.prepared(data.rows, "paper")
+    encoder, encoded = encoded_table(data, data.rows, "paper")
     assert encoder.matrix_features() == [0, 3, 4, 2]
     for column, levels in zip(encoded.rows.items[0].x.T[-2:], (table.kind.isna(), table.gapped.isna()), strict=True):
         counts = pd.crosstab(levels, y)

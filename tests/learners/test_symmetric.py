@@ -6,9 +6,9 @@ import xgboost as xgb
 from scipy import special
 
 from brood_spark.learners.examples import Examples
-from brood_spark.learners.symmetric import SymmetricBooster
-from brood_spark.learners.symmetric_kernels import split_scores
-from brood_spark.learners.symmetric_trees import as_xgboost
+from brood_spark.learners.symmetric.boosting import SymmetricBooster
+from brood_spark.learners.symmetric.kernels import split_scores
+from brood_spark.learners.symmetric.trees import as_xgboost
 
 BOOSTER = SymmetricBooster(rounds=40, rate=0.2, patience=0, seed=0)
 

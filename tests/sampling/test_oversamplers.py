@@ -13,6 +13,7 @@ import brood_spark.sklearn as ours
 from brood_spark.core.hashing import Draws
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import OVERSAMPLERS, Oversample, validated
+from brood_spark.encoders.fitting import encoded_table
 from brood_spark.errors import InputError
 from brood_spark.sampling import mixing
 from brood_spark.sampling.methods import resample
@@ -36,7 +37,7 @@ def made(X, y, method, **settings):
     """The new rows with their seeds in `source`, and the notes."""
     data = Inputs.of(X).dataset(X, y, range(y.max() + 1), None)
     result = resample(
-        data.prepared(data.rows, None)[1], validated({"method": method, "oversample": {"ratio": 1} | settings})
+        encoded_table(data, data.rows, None)[1], validated({"method": method, "oversample": {"ratio": 1} | settings})
     )
     return Rows.concat(result.rows.collect()), result.notes
 

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import brood_spark.sklearn as ours
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import UNDERSAMPLERS, split_method, steps_of, validated
+from brood_spark.encoders.fitting import encoded_table
 from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
 from brood_spark.learners.pilot import pilot_scores
@@ -32,7 +33,7 @@ def run(X, y, method, blocks=1, order=None, **settings):
     data = Inputs.of(X).dataset(X, label, classes.tolist(), None)
     rows = Rows.concat(data.rows.collect())
     parts = np.array_split(np.arange(len(rows)) if order is None else order, blocks)
-    encoder, table = data.prepared(Local(rows[part] for part in parts), None)
+    encoder, table = encoded_table(data, Local(rows[part] for part in parts), None)
     settings = validated({"method": method}, settings)
     return table, resample(table, settings, pilot_scores(table, encoder, settings))
 

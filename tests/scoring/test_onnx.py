@@ -9,10 +9,10 @@ import pytest
 import xgboost
 
 import brood_spark
+from brood_spark.encoders.encoder import Encoder, Logs, Lookup
 from brood_spark.errors import InputError
-from brood_spark.features.encoding import Encoder, Logs, Lookup
-from brood_spark.scoring.members import Ensemble, Linear, Member, Trees
-from brood_spark.scoring.onnx import to_onnx
+from brood_spark.model.ensemble import Ensemble, Linear, Member, Trees
+from brood_spark.model.onnx import to_onnx
 from tests.data import ROOT, shared
 
 onnx = pytest.importorskip("onnx")

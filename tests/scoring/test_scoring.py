@@ -15,7 +15,7 @@ from scipy import special
 
 import brood_spark
 from brood_spark.errors import InputError
-from brood_spark.scoring.members import Linear
+from brood_spark.model.ensemble import Linear
 from brood_spark.tables.schema import Features
 from tests.data import ROOT, payments
 

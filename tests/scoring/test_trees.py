@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import xgboost as xgb
 
-from brood_spark.scoring import shapley
-from brood_spark.scoring.members import Trees
+from brood_spark.learners.trees import shapley
+from brood_spark.model.ensemble import Trees
 
 RANDOM = np.random.default_rng(0)
 MATRIX = np.column_stack([RANDOM.normal(size=(1500, 3)), RANDOM.integers(0, 9, (1500, 2))]).astype("f4")

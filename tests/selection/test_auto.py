@@ -7,10 +7,10 @@ import pytest
 import brood_spark
 from brood_spark.core.settings import validated
 from brood_spark.learners.constraints import Constraints
-from brood_spark.scoring.storage import files_of
-from brood_spark.selection import choosing, racing, recipes
-from brood_spark.selection.recipes import Entry
-from brood_spark.selection.trials import Runner
+from brood_spark.model.storage import files_of
+from brood_spark.search import choosing, racing, recipes
+from brood_spark.search.recipes import Entry
+from brood_spark.search.trials import Runner
 from tests.data import blobs, payments
 from tests.learners.test_models import dataset
 
@@ -44,7 +44,7 @@ def test_symmetric_trees_are_left_out_where_they_would_ignore_a_setting(given, s
 
 @pytest.mark.parametrize("rounds", [3, 30])
 def test_refitted_symmetric_trees_give_the_positive_share_after_any_number_of_rounds(monkeypatch, rounds):
-    monkeypatch.setattr("brood_spark.selection.bags.SMALL", [Entry("symmetric")])
+    monkeypatch.setattr("brood_spark.search.bags.SMALL", [Entry("symmetric")])
     table = payments().select_dtypes("number")  # a level's weight of evidence is another in training than in scoring
     options = {"train": {"calibrate": False}, "guard": {"enabled": False}, "xgboost": {"n_estimators": rounds}}
     model = brood_spark.train(table, "label", **options)
@@ -76,7 +76,7 @@ def test_the_refit_grows_more_trees_than_the_folds_and_no_more_than_allowed():
 
 
 def test_plain_xgboost_stands_in_when_no_trial_can_run(monkeypatch):
-    monkeypatch.setattr("brood_spark.selection.bags.SMALL", [Entry("shallow", {"features.encoding": "paper"})])
+    monkeypatch.setattr("brood_spark.search.bags.SMALL", [Entry("shallow", {"features.encoding": "paper"})])
     table = pd.DataFrame({"x": np.arange(4000) // 4 * 0.5, "label": [0, 0, 0, 1] * 1000})
     report = brood_spark.train(table, "label", xgboost=QUICK, guard={"enabled": False}).report
     assert report["metrics"]["test"]["ap"] == report["baseline"]["test"]["ap"]
@@ -94,7 +94,7 @@ def test_the_gain_is_split_between_resampling_and_the_rest(monkeypatch):
     entries = [Entry("linear"), Entry("shallow", {"method": "rose"})]
     reports = []
     for tried in (entries, entries[:1]):
-        monkeypatch.setattr("brood_spark.selection.bags.SMALL", tried)
+        monkeypatch.setattr("brood_spark.search.bags.SMALL", tried)
         table = payments().assign(amount=lambda table: (table.amount * 7) % 300)
         reports.append(brood_spark.train(table, "label", xgboost=QUICK, train={"refit": False}).report)
     both, linear = (report["metrics"]["test"]["ap"] for report in reports)

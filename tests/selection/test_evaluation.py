@@ -8,11 +8,11 @@ from sklearn import metrics as reference
 from brood_spark.core.settings import validated
 from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
-from brood_spark.selection import metrics, splits
-from brood_spark.selection.metrics import Scored, measure
-from brood_spark.selection.ranks import rank_methods
-from brood_spark.selection.splits import TEST, TRAIN, UNUSED, VALID
-from brood_spark.selection.verdict import Paired, paired_bootstrap
+from brood_spark.evaluation import metrics, splits
+from brood_spark.evaluation.metrics import Scored, measure
+from brood_spark.evaluation.ranks import rank_methods
+from brood_spark.evaluation.splits import TEST, TRAIN, UNUSED, VALID
+from brood_spark.evaluation.verdict import Paired, paired_bootstrap
 from brood_spark.sklearn.inputs import Inputs
 from tests.data import blobs
 

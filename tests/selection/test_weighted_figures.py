@@ -10,13 +10,13 @@ from sklearn import metrics as reference
 
 from brood_spark.core.settings.definitions import Compare
 from brood_spark.engines.local import Local
-from brood_spark.scoring.drift import stability_index
-from brood_spark.selection import metrics
-from brood_spark.selection.blending import HeldOut, Prior, calibrated, greedy_weights
-from brood_spark.selection.metrics import Scored, measure
-from brood_spark.selection.operating import deciles, operating_points
-from brood_spark.selection.standings import Score, standings
-from brood_spark.selection.verdict import Paired, paired_bootstrap, paired_t
+from brood_spark.evaluation import metrics
+from brood_spark.evaluation.metrics import Scored, measure
+from brood_spark.evaluation.operating import deciles, operating_points
+from brood_spark.evaluation.standings import Score, standings
+from brood_spark.evaluation.verdict import Paired, paired_bootstrap, paired_t
+from brood_spark.model.drift import stability_index
+from brood_spark.search.blending import HeldOut, Prior, calibrated, greedy_weights
 from tests.selection.test_evaluation import scores
 
 

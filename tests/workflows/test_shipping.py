@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 import brood_spark
 from brood_spark.errors import InputError
 from brood_spark.learners.capacity import Capacity
-from brood_spark.scoring.storage import files_of
+from brood_spark.model.storage import files_of
 from tests.data import payments
 
 QUICK = {"n_estimators": 25, "learning_rate": 0.3, "max_depth": 3}

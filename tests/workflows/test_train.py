@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import brood_spark
 from brood_spark.errors import InputError
-from brood_spark.scoring.storage import files_of
+from brood_spark.model.storage import files_of
 from tests.data import ROOT, blobs, frame_of
 
 FIXTURE = ROOT / "tests" / "stored" / "model-v1"

@@ -1,6 +1,7 @@
 """One typed definition of every setting, for the command line, TOML, the docs and the Python APIs."""
 
-from brood_spark.core.settings.definitions import Csv, Mlflow, Settings
+from brood_spark.core.settings.definitions import Settings
+from brood_spark.core.settings.external import Csv, Mlflow
 from brood_spark.core.settings.loading import changed, load, parse_assignment, validated
 from brood_spark.core.settings.samplers import (
     CLEANERS,

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from brood_spark.core.settings.external import Csv, Excel, Mlflow
 from brood_spark.core.settings.fields import Label, Names, setting
+from brood_spark.core.settings.history import History
 from brood_spark.core.settings.samplers import Brood, Oversample, Undersample
 
 
@@ -78,15 +80,6 @@ class Compare:
 
 
 @dataclass(frozen=True)
-class Csv:
-    encoding: str | None = setting(None, "Such as `windows-1252` or `UTF-16`. Unset: UTF-8")
-    delimiter: str | None = setting(None, "Unset: recognised")
-    header: bool | None = setting(None, "False names the columns c1, c2, …; true trusts the first line")
-    decimal: Literal[".", ","] | None = setting(None, "The decimal mark. Unset: recognised where it is clear")
-    missing: Names = setting((), "More words that mean a missing number")
-
-
-@dataclass(frozen=True)
 class Engine:
     cell_rows: int | None = setting(
         None, "The most distinct rows in a cell. Unset: 8 million values, at most 250,000 rows", ge=2
@@ -98,12 +91,6 @@ class Engine:
 @dataclass(frozen=True)
 class Verify:
     queries: int = setting(200, "How many queries are rechecked by brute force", ge=1, le=100_000)
-
-
-@dataclass(frozen=True)
-class Mlflow:
-    tracking_uri: str | None = setting(None, "Log the run there. Unset: nothing is logged")
-    experiment: str = setting("brood-spark", "The experiment's name")
 
 
 @dataclass(frozen=True)
@@ -129,6 +116,8 @@ class Settings:
     split_column: Names = setting((), "A column of `train`, `valid` and `test`. `compare` takes one per fold")
     group: str | None = setting(None, "Split so that each value of this column stays on one side")
     time: str | None = setting(None, "Split by this column: train on the past, test on the latest rows")
+    entity: Names = setting((), "With `time`: the ids, such as a card or a shop, whose past becomes features")
+    label_delay: str | None = setting(None, "With `time`: how long a label takes to arrive, such as `7d`")
     method: str | None = setting(None, "Unset: `brood` for `resample`, `auto` for `train`")
     methods: Names = setting(("none", "smote", "brood"), "`compare`: the methods")
     seed: int = setting(0, "Seeds every random choice", ge=0, lt=2**31)
@@ -143,7 +132,9 @@ class Settings:
     cost: Cost = Cost()
     predict: Predict = Predict()
     compare: Compare = field(default_factory=Compare)
+    history: History = History()
     csv: Csv = Csv()
+    excel: Excel = Excel()
     read: dict[str, str] = setting({}, "Options for a connector that `format` names")
     engine: Engine = Engine()
     verify: Verify = Verify()

@@ -1,0 +1,1 @@
+"""The columns that a model derives from its inputs."""

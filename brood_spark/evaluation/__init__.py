@@ -1,0 +1,1 @@
+"""Splits, metrics, verdicts and segments."""

@@ -1,0 +1,212 @@
+"""Exact metrics in two passes, without collecting the scores. Tied scores share their gain.
+
+The first pass adds up the rows in bins of the score. That tells each range of bins how much ranks above it,
+so the second pass can work on the ranges apart. A row of weight w counts as w rows.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from brood_spark.core.blocks import Blocks
+from brood_spark.model.pipeline import flagged
+
+BINS_PER_LOGIT = 32
+HIGHEST_LOGIT = 17
+BINS = 32 * 50
+RANGE_ROWS = 2_000_000
+SUMMED_RANKS = 1_000_000  # DCG's discounts past this rank are integrated, which is exact to 1e-12
+
+
+class Scored(NamedTuple):
+    positive: np.ndarray  # (n,), bool
+    score: np.ndarray  # (n,): probabilities
+    weight: np.ndarray | None = None
+    costs: np.ndarray | None = None  # (n, 2): of a miss and of an alert
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self.score)) if self.weight is None else self.weight
+
+    def take(self, which: np.ndarray) -> "Scored":
+        return Scored(*(None if array is None else array[which] for array in self))  # type: ignore[arg-type]
+
+    def sums(self, places: np.ndarray, count: int) -> np.ndarray:
+        """(count, 3), by each row's place: the negatives, the positives, and what alerts on them all would save."""
+        saved = self.positive * self.costs[:, 0] - self.costs[:, 1] if self.costs is not None else 0.0
+        return np.column_stack(
+            [np.bincount(places, self.weights * part, count) for part in (~self.positive, self.positive, saved)]
+        )
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Those that need both classes are NaN without them, which a report writes as null."""
+
+    roc_auc: float
+    ap: float
+    dcg: float
+    precision_at_k: float
+    log_loss: float
+    brier: float
+    ks: float
+    f1: float
+    mcc: float
+    precision: float
+    recall: float
+    true_positives: float
+    false_positives: float
+    false_negatives: float
+    true_negatives: float
+    money_saved: float | None = None  # against no model, which raises no alert
+    cost_without_model: float | None = None
+
+
+@dataclass(frozen=True)
+class Measured:
+    metrics: Metrics
+    threshold: float  # these rows' own choice: rows that score at least this are flagged
+    bins: np.ndarray  # (BINS, 3): negatives, positives and the sum of scores, for plots
+    deciles: np.ndarray  # (10,): the positives among the top tenth of the rows, the top two tenths, …
+
+
+def bin_of(score: np.ndarray) -> np.ndarray:
+    """Bin 0 holds the highest scores."""
+    place = (HIGHEST_LOGIT - special.logit(score.astype(np.float64))) * BINS_PER_LOGIT
+    return np.clip(place, 0, BINS - 1).astype(np.int64)
+
+
+def average_precision(counts: np.ndarray, above: np.ndarray, positives: float) -> float:
+    """The part of AP due to tie groups `counts` (g, 2), highest first, that have `above` (2,) before them."""
+    seen = above + np.cumsum(counts, axis=0)
+    return float(counts[:, 1] @ (seen[:, 1] / np.maximum(seen.sum(axis=1), 1e-300)) / positives)
+
+
+def measure(scored: Blocks[Scored], threshold: float | None = None, alert_budget: float | None = None) -> Measured:
+    """Of at least one row. Alerts follow the rows' costs, or else `threshold`, or else the rows' own choice."""
+    first = scored.map(lambda block: _Binned.of(block, threshold)).reduce(_Binned.merged)
+    counts = first.bins[:, :2]
+    above = np.cumsum(counts, axis=0) - counts
+    totals = counts.sum(axis=0)
+    rows_above = np.cumsum(first.rows) - first.rows
+    _, firsts, range_of = np.unique(rows_above // RANGE_ROWS, return_index=True, return_inverse=True)
+
+    def send(block: Scored) -> Iterator[tuple[int, int, np.ndarray]]:
+        values, places = np.unique(block.score, return_inverse=True)
+        tally = np.column_stack([values, block.sums(places, len(values))[:, :2]])
+        ranges = range_of[bin_of(values)]
+        return ((int(number), 0, tally[ranges == number]) for number in np.unique(ranges))
+
+    def part(number: int, tallies: Iterator[np.ndarray]) -> list[tuple[int, _Range]]:
+        tally = np.concatenate(list(tallies))
+        lowness, places = np.unique(-tally[:, 0], return_inverse=True)
+        merged = np.column_stack([np.bincount(places, weights) for weights in tally.T[1:]])
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return [(number, _range(-lowness, merged, above[firsts[number]], totals, alert_budget))]
+
+    found = dict(scored.flat_map(send).shuffle(len(firsts), part).collect())
+    ranges = [found[number] for number in sorted(found)]
+    best = max(ranges, key=lambda part: part.merit)
+    sums = {name: math.fsum(part.sums[name] for part in ranges) for name in ranges[0].sums}
+    alerts = best.flagged if threshold is None and first.missed is None else first.alerts[:2]
+    ks = float(np.max([part.ks for part in ranges]))
+    metrics = Metrics(**sums, ks=ks, **_at_cut(*alerts.tolist(), *totals.tolist()))
+    if first.missed is not None:
+        metrics = replace(metrics, money_saved=float(first.alerts[2]), cost_without_model=first.missed)
+    return Measured(metrics, best.threshold, first.bins, np.sum([part.deciles for part in ranges], axis=0))
+
+
+class _Binned(NamedTuple):
+    bins: np.ndarray
+    rows: np.ndarray  # (BINS,), whatever they weigh
+    alerts: np.ndarray  # (3,): `Scored.sums` of the flagged rows
+    missed: float | None  # the cost of all positives
+
+    @staticmethod
+    def of(block: Scored, threshold: float | None) -> "_Binned":
+        places = bin_of(block.score)
+        bins = np.column_stack(
+            [block.sums(places, BINS)[:, :2], np.bincount(places, block.weights * block.score, BINS)]
+        )
+        alerts = block.sums(flagged(block.score, threshold or 0.0, block.costs).astype(int), 2)[1]
+        missed = None if block.costs is None else float(block.weights @ (block.positive * block.costs[:, 0]))
+        return _Binned(bins, np.bincount(places, minlength=BINS), alerts, missed)
+
+    def merged(self, other: "_Binned") -> "_Binned":
+        missed = None if self.missed is None else self.missed + (other.missed or 0.0)
+        return _Binned(self.bins + other.bins, self.rows + other.rows, self.alerts + other.alerts, missed)
+
+
+class _Range(NamedTuple):
+    sums: dict[str, float]
+    ks: float
+    deciles: np.ndarray
+    merit: float  # of its best cut
+    threshold: float
+    flagged: np.ndarray  # (2,): all rows above that cut
+
+
+def _range(
+    scores: np.ndarray, counts: np.ndarray, above: np.ndarray, totals: np.ndarray, budget: float | None
+) -> _Range:
+    """Of distinct scores (g,), highest first."""
+    negatives, positives = totals
+    n = totals.sum()
+    seen = above + np.cumsum(counts, axis=0)
+    ranks = np.concatenate([[above.sum()], seen.sum(axis=1)])
+    share = counts[:, 1] / np.maximum(counts.sum(axis=1), 1e-300)
+
+    def found_within(rank: float) -> float:
+        return share @ np.diff(np.minimum(ranks, rank))
+
+    k = positives if budget is None else max(np.floor(budget * n), min(n, 1))
+    clipped = np.clip(scores, 1e-15, 1 - 1e-15)
+    sums = {
+        "roc_auc": counts[:, 0] @ (seen[:, 1] - counts[:, 1] / 2) / negatives / positives,
+        "ap": average_precision(counts, above, positives),
+        "dcg": share @ np.diff(_discounted(np.minimum(ranks, positives))),
+        "precision_at_k": found_within(k) / k,
+        "log_loss": -(counts[:, 1] @ np.log(clipped) + counts[:, 0] @ np.log1p(-clipped)) / n,
+        "brier": (counts[:, 1] @ (1 - scores) ** 2 + counts[:, 0] @ scores**2) / n,
+    }
+    ks = np.abs(seen[:, 1] / positives - seen[:, 0] / negatives).max()
+    deciles = np.array([found_within(n * tenths / 10) for tenths in range(1, 11)])
+    # Cuts lie midway between scores. The first flags none of this range.
+    cuts = np.concatenate([[np.nextafter(scores[0], 2)], (scores[:-1] + scores[1:]) / 2, scores[-1:]])
+    alerts = np.vstack([above, seen])
+    merit = _f1(alerts[:, 0], alerts[:, 1], positives) if budget is None else np.where(ranks <= budget * n, ranks, -1)
+    best = int(merit.argmax())
+    return _Range(sums, ks, deciles, merit[best], float(cuts[best]), alerts[best])
+
+
+def _discounted(ranks: np.ndarray) -> np.ndarray:
+    """Σ 1 / log₂(i + 1) for i up to each rank; a fraction of a rank gets that fraction of its term."""
+    last = min(math.ceil(ranks[-1]), SUMMED_RANKS)
+    sums = np.concatenate([[0], np.cumsum(1 / np.log2(np.arange(last) + 2))])
+    found = np.interp(ranks, np.arange(last + 1), sums)
+    beyond = ranks > last
+    found[beyond] += np.log(2) * (special.expi(np.log(ranks[beyond] + 1.5)) - special.expi(np.log(last + 1.5)))
+    return found
+
+
+def _f1(false: np.ndarray | float, true: np.ndarray | float, positives: float) -> np.ndarray:
+    return np.asarray(2 * true / np.maximum(false + true + positives, 1e-300))
+
+
+def _at_cut(false: float, true: float, negatives: float, positives: float) -> dict[str, float]:
+    alerts = false + true
+    scale = math.sqrt(alerts * max(negatives + positives - alerts, 0) * negatives * positives)
+    return {
+        "f1": float(_f1(false, true, positives)),
+        "mcc": (true * negatives - false * positives) / scale if scale else 0.0,
+        "precision": true / alerts if alerts else 0.0,
+        "recall": true / positives if positives else math.nan,
+        "true_positives": true,
+        "false_positives": false,
+        "false_negatives": positives - true,
+        "true_negatives": negatives - false,
+    }

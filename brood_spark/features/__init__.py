@@ -1,1 +1,0 @@
-"""Encodings, as functions of arrays."""

@@ -1,0 +1,1 @@
+"""The guard, which tells how unlike the training rows a row is."""

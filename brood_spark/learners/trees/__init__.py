@@ -1,0 +1,1 @@
+"""Fitted trees in XGBoost's format: scores, SHAP values and ONNX."""

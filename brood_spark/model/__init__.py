@@ -1,0 +1,1 @@
+"""The fitted pipeline that users store and score with."""

@@ -1,1 +1,0 @@
-"""The stored model: loading, scoring and explaining. It imports neither Spark, numba nor Matplotlib."""

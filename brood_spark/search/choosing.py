@@ -1,0 +1,41 @@
+"""Chooses and fits a model on a fold's training and validation rows. The test rows are out of its reach."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from brood_spark.core.settings import Settings
+from brood_spark.evaluation.splits import TRAIN, VALID, Fold
+from brood_spark.inputs.dataset import Dataset
+from brood_spark.learners.capacity import Capacity
+from brood_spark.learners.constraints import Constraints
+from brood_spark.search.bags import bagged
+from brood_spark.search.choice import Choice, by_method
+from brood_spark.search.racing import raced
+from brood_spark.search.trials import Runner, fits_a_task
+
+BAGGED_ROWS = 50_000
+SEARCH_SHARE = 0.7  # of train.time_limit; the rest is for the guard, the test and the refit
+
+
+def is_bagged(data: Dataset, counts: np.ndarray, settings: Settings) -> bool:
+    """Whether `auto` learns from the validation rows too. `counts` are (parts, classes)."""
+    known = replace(data, counts=counts[TRAIN] + counts[VALID])
+    return settings.method == "auto" and known.size <= BAGGED_ROWS and fits_a_task(known, settings)
+
+
+def last_learnt_part(data: Dataset, counts: np.ndarray, settings: Settings) -> int:
+    return VALID if is_bagged(data, counts, settings) else TRAIN
+
+
+def choose(
+    data: Dataset, fold: Fold, counts: np.ndarray, settings: Settings, constraints: Constraints, capacity: Capacity
+) -> Choice:
+    known = data.where(lambda rows: fold.parts(rows) <= VALID, counts[TRAIN] + counts[VALID])
+    runner = Runner(known, settings, capacity)
+    if settings.method != "auto":
+        return by_method(runner, fold, constraints)
+    limit = settings.train.time_limit
+    deadline = time.time() + SEARCH_SHARE * limit if limit else None
+    return (bagged if is_bagged(data, counts, settings) else raced)(runner, fold, constraints, deadline)

@@ -1,1 +1,0 @@
-"""Splits, trials, `auto`, metrics and verdicts."""
