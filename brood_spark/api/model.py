@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from brood_spark.api.arguments import in_pythons_words
@@ -14,8 +15,8 @@ from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings, validated
 from brood_spark.engines.base import Engine
 from brood_spark.engines.local import LocalEngine
-from brood_spark.model.batches import Explainer, Scorer, needed_by, refuse_missing
-from brood_spark.model.drift import Observed
+from brood_spark.model.batch_scorer import BatchScorer, Explainer, check_columns
+from brood_spark.model.drift import Observed, refuse_broken_feed
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.model.single import score_one
 from brood_spark.model.storage import files_of
@@ -24,7 +25,6 @@ from brood_spark.publishing.results import Result, stored_report
 from brood_spark.report import Evidence
 from brood_spark.tables.frames import Frame, InMemory, container_of
 from brood_spark.workflows.job import rendered, report_of
-from brood_spark.workflows.predict import check_feed
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +51,7 @@ class TrainedModel:
     def predict(
         self, frame: Frame, *, reasons: int = 0, prefix: str | None = None, accept_drift: bool = False
     ) -> Frame:
-        """The table with `probability`, `prediction` and the guard's columns added.
+        """Adds `probability`, `prediction` and the guard's columns to a table.
 
         Parameters
         ----------
@@ -74,11 +74,11 @@ class TrainedModel:
         """
         with in_pythons_words():
             container = container_of(frame)
-            refuse_missing(self.model, container.names, needed_by(self.model))
-            source = container.source(needed_by(self.model))
+            self.model.refuse_missing(container.names, self.model.needed_columns)
+            source = container.source(self.model.needed_columns)
             settings = validated({"reasons": reasons}) if reasons else Settings()
             model = self.model if prefix is None else replace(self.model, prefix=prefix)
-            scorer = Scorer.of(model, source, settings)
+            scorer = BatchScorer.of(model, source, settings)
             scorer.refuse_clashes(container.names)
             if not isinstance(container, InMemory):
                 schema = pa.schema([*source.schema, *scorer.added_schema])
@@ -86,15 +86,15 @@ class TrainedModel:
                     lambda table: pa.table([*table.columns, *scorer.added(table)[0].columns], schema=schema)
                 )
                 return container.holding(scored, schema)
-            added = source.batches(needed_by(model)).map(scorer.added).keep()
+            added = source.batches(model.needed_columns).map(scorer.added).keep()
             if added.collect():
-                check_feed(model, added.map(lambda pair: pair[1]).reduce(Observed.__add__), accept_drift)
+                refuse_broken_feed(model, added.map(lambda pair: pair[1]).reduce(Observed.__add__), accept_drift)
             return container.joined(container.with_rows_of(added.map(lambda pair: pair[0]), scorer.added_schema))
 
     transform = predict
 
     def predict_one(self, row: Mapping[str, object]) -> dict[str, object]:
-        """The columns that `predict` adds, for one row.
+        """Computes the columns that `predict` adds, for one row.
 
         Parameters
         ----------
@@ -112,7 +112,7 @@ class TrainedModel:
         return score_one(self.model, row)
 
     def explain(self, rows: Frame) -> Frame:
-        """Exact SHAP values in log-odds: a column for each feature, then `_base` and `_guard`.
+        """Computes exact SHAP values in log-odds: a column for each feature, then `_base` and `_guard`.
 
         A row's values add up to the logit of its `probability`.
 
@@ -123,7 +123,7 @@ class TrainedModel:
         """
         with in_pythons_words():
             container = container_of(rows)
-            refuse_missing(self.model, container.names, self.features)
+            self.model.refuse_missing(container.names, self.features)
             source = container.source(self.features)
             explainer = Explainer.of(self.model, source, Settings().csv)
             return container.with_rows_of(source.batches(self.features).map(explainer), explainer.schema)
@@ -138,7 +138,7 @@ class TrainedModel:
         weight: str | None = None,
         group: str | None = None,
     ) -> Json:
-        """The report of `brood-spark evaluate`: `metrics`, `segments`, `drift` and `verdict`.
+        """Returns the report of `brood-spark evaluate`: `metrics`, `segments`, `drift` and `verdict`.
 
         Parameters
         ----------
@@ -205,13 +205,29 @@ class TrainedModel:
 
         Path(path).write_bytes(to_onnx(self.model))
 
+    def onnx_inputs(self, rows: object) -> dict[str, np.ndarray]:
+        """Builds the inputs of the exported ONNX graph from a table, read as `predict` reads it.
+
+        Parameters
+        ----------
+        rows : pandas or polars DataFrame, or Arrow table
+        """
+        from brood_spark.model.onnx import graph_inputs
+
+        with in_pythons_words():
+            source = container_of(rows).source(self.features)
+            check_columns(self.model, source, self.features)
+            reader = self.model.inputs.reader(source, self.model.schema.numeric, Settings().csv)
+            batches = source.batches(self.features).collect() or [source.schema.empty_table()]
+            return graph_inputs(self.model, reader(pa.concat_tables(batches)))
+
     def files(self) -> dict[str, bytes]:
-        """What `save` writes, by path."""
+        """Returns the files that `save` writes, by path."""
         pages = rendered(self.report, self._evidence, self._page)
         return {f"model/{name}": content for name, content in files_of(self.model).items()} | pages
 
     def __repr__(self) -> str:
-        return f"TrainedModel(label={self.model.outcome.column!r}, features={len(self.features)})"
+        return f"TrainedModel(label={self.model.target.column!r}, features={len(self.features)})"
 
     def _repr_html_(self) -> str:
         """A notebook shows the report, in a frame so that its style stays its own."""
@@ -245,7 +261,7 @@ def load_model(path: str | PathLike[str]) -> TrainedModel:
 
 
 def active_engine() -> Engine:
-    """For paths: the caller's Spark session, if there is one."""
+    """Returns the engine that resolves paths: the caller's Spark session, if there is one."""
     if "pyspark.sql" in sys.modules:
         from brood_spark.engines.spark.engine import SparkEngine
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,17 +12,25 @@ FLAT = {"flat": True}  # as a field's metadata: its own fields stand in its plac
 OPTIONAL = {"optional": True}  # as a field's metadata: it is left out if it is None
 
 
+class StoredFile(NamedTuple):
+    """Part of a step's stored form that is written as a file of its own, named like `stem-0.extension`."""
+
+    stem: str
+    extension: str
+    content: bytes
+
+
 def as_json(record: object) -> Any:
-    """Dataclasses and named tuples become objects, and NaN becomes null."""
+    """Converts a record to JSON's types: dataclasses and named tuples become objects, and NaN becomes null."""
     if dataclasses.is_dataclass(record):
-        found: Json = {}
+        fields: Json = {}
         for field in dataclasses.fields(record):
             value = as_json(getattr(record, field.name))
             if field.metadata == FLAT:
-                found |= value or {}
+                fields |= value or {}
             elif value is not None or field.metadata != OPTIONAL:
-                found[field.name] = value
-        return found
+                fields[field.name] = value
+        return fields
     if isinstance(record, np.ndarray | np.generic):
         return as_json(record.tolist())
     if hasattr(record, "_asdict"):

@@ -34,8 +34,12 @@ class Rows:
     score: np.ndarray  # brood.score_column; NaN without one
     copies: np.ndarray  # how many equal rows this one stands for
     weight: np.ndarray | None = None  # --weight; an artificial row takes its parent's
-    marks: np.ndarray | None = None  # (n, ·): what a split reads; encoding drops them
-    costs: np.ndarray | None = None  # (n, 2): of a miss and of an alert; encoding drops them
+    time: np.ndarray | None = None  # --time, in days since 1970 or in the column's own units
+    group: np.ndarray | None = None  # a hash of --group, as a float; NaN for a row without a group
+    parts: np.ndarray | None = None  # (n, split columns): 0 is train, 1 is valid and 2 is test
+    record: np.ndarray | None = None  # a hash that tells equal rows apart, where they are different records
+    costs: np.ndarray | None = None  # (n, 2): of a miss and of an alert
+    fold: np.ndarray | None = None  # int8: which of an encoder's out-of-fold tables the row reads; -1 for none
     seed_weight: np.ndarray | None = None  # int64: an oversampler's seeds get new rows in proportion to it
     width: np.ndarray | None = None  # BROOD's `knn` width
     place: np.ndarray | None = None  # (n, 2): a BROOD sample's query, by its place in the order, and its direction
@@ -48,7 +52,7 @@ class Rows:
         levels: np.ndarray | None = None,
         level_hash: np.ndarray | int = 0,
     ) -> "Rows":
-        """`level_hash` (n,) stands for the categoricals' text in the hash of the content."""
+        """Builds real rows. `level_hash` (n,) stands for the categoricals' text in the hash of the content."""
         n = len(x)
         hashed = hash_values(x)
         key = row_key(x, label, hashed)
@@ -67,7 +71,7 @@ class Rows:
 
     @staticmethod
     def concat(blocks: Iterable["Rows"]) -> "Rows":
-        """With the optional fields that all blocks have."""
+        """Joins blocks, and keeps the optional fields that all of them have."""
         blocks = list(blocks)
         if len(blocks) == 1:
             return blocks[0]
@@ -90,6 +94,22 @@ class Rows:
     def weights(self) -> np.ndarray:
         return np.ones(len(self)) if self.weight is None else self.weight
 
+    @property
+    def records(self) -> np.ndarray:
+        """A hash that is equal for the copies of one record, which must stay on one side of a split."""
+        return self.content if self.record is None else self.record
+
+    @property
+    def groups(self) -> np.ndarray:
+        """A hash of each row's group. A row without a group forms one with the copies of its record."""
+        if self.group is None:
+            return self.records
+        return np.where(np.isnan(self.group), self.records, np.nan_to_num(self.group).astype(np.int64))
+
+    def lots(self) -> np.ndarray:
+        """Returns a hash to draw rows by. It is equal only for rows that agree in every column."""
+        return mix(self.identity(), self.source)
+
     def but(self, **changes: np.ndarray | None) -> "Rows":
         return replace(self, **changes)  # type: ignore[arg-type]
 
@@ -106,11 +126,11 @@ class Rows:
         return hash_values(np.column_stack([self.score, self.levels, *weight]), mix(self.key, self.content))
 
     def without_values(self) -> "Rows":
-        """Light enough to send around: the key and the identity stay as they are."""
+        """Drops the numeric features, so that the rows are light to send. The key and the identity stay."""
         return self.but(x=self.x[:, :0])
 
     def collapsed(self) -> "Rows":
-        """Equal rows as one, with the lowest source; sorted by key, then identity."""
+        """Merges equal rows into one with their lowest source and fold, and sorts by key, then identity."""
         order = np.argsort(self.key)
         if np.diff(self.key[order]).all():
             return self[order]
@@ -120,6 +140,7 @@ class Rows:
         return self[order[starts]].but(
             copies=np.add.reduceat(self.copies[order], starts),
             source=np.minimum.reduceat(self.source[order], starts),
+            fold=None if self.fold is None else np.minimum.reduceat(self.fold[order], starts),
         )
 
 

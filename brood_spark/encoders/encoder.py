@@ -1,102 +1,58 @@
-"""A fitted encoding: the columns that it adds to the geometry, and the matrix that it gives a model."""
+"""A fitted encoding: the columns that samplers measure distances in, and the matrix that a learner gets."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from brood_spark.core.hashing import mix
+from brood_spark.core.records import Json
 from brood_spark.core.rows import Rows, row_key
+from brood_spark.encoders.column import Column
+from brood_spark.encoders.folds import Folds
+from brood_spark.encoders.registry import COLUMN_KINDS
+from brood_spark.inputs.graph_values import GraphFeatures, Value, beside
 from brood_spark.tables.schema import Features
 
-FOLDS = 5
 LARGEST = float(np.finfo(np.float32).max) / 4  # in a matrix; XGBoost pads its outermost cuts
-DEVIATION_STEP = 2.0**-16  # or trees split on the rounding of a logarithm, which differs between runtimes
-
-Kind = Literal["woe", "code", "count", "deviation", "gap"]
-
-
-def inner_fold(rows: Rows) -> np.ndarray:
-    """By the features alone, so that equal rows cannot tell each other their labels."""
-    return mix(rows.content, FOLDS) % FOLDS
-
-
-@dataclass(frozen=True)
-class Logs:
-    """The logarithm of one number, or of the ratio of two. asinh stands in for it, as numbers may be 0 or less."""
-
-    numbers: tuple[int, ...]  # places among the numeric features
-    units: tuple[float, ...]  # small sizes, above which asinh is a logarithm
-
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        first, *others = (
-            np.arcsinh(x[:, number] / unit) for number, unit in zip(self.numbers, self.units, strict=True)
-        )
-        return first - others[0] if others else first
-
-
-@dataclass(frozen=True)
-class Lookup:
-    """A number for each level of a categorical; or, of kind `gap`, for whether a numeric column is null.
-
-    A `deviation` is `logs` less the number for the row's level, which is what is usual there.
-    """
-
-    name: str
-    kind: Kind
-    column: int
-    values: np.ndarray  # by code, so the first is for null; the last is for -1 and every code beyond
-    out_of_fold: np.ndarray | None = None  # (FOLDS, ·): for training rows; not stored
-    logs: Logs | None = None
-
-    def of(self, features: Features, folds: np.ndarray | None = None) -> np.ndarray:
-        """`folds` (n,) are the training rows' inner folds, and -1 for other rows."""
-        if self.kind == "gap":
-            codes = np.isnan(features.x[:, self.column]).astype(int)
-        else:
-            codes = np.minimum(features.levels[:, self.column], len(self.values) - 1)
-        found = self.values[codes]
-        if self.out_of_fold is not None and folds is not None:
-            found = np.where(folds >= 0, self.out_of_fold[folds, codes], found)
-        if self.logs is None:
-            return found
-        return np.rint((self.logs(features.x) - found) / DEVIATION_STEP) * DEVIATION_STEP
 
 
 @dataclass(frozen=True)
 class Encoder:
-    kind: str
-    active: np.ndarray  # (p + added,): the columns that the geometry and the model use
-    added: tuple[Lookup, ...] = ()  # join the numeric features
-    late: tuple[Lookup, ...] = ()  # are the model's alone
-    fill: np.ndarray | None = None  # (p,): what the model sees for a null, under `paper`
+    """The matrix holds the `active` ones of the numeric features and `before_sampling`, and then `after_sampling`."""
+
+    kind: str  # native, woe or paper
+    active: np.ndarray  # (p + before_sampling,): flags
+    before_sampling: tuple[Column, ...] = ()  # samplers treat these as numeric features
+    after_sampling: tuple[Column, ...] = ()  # only the learner sees these
+    fill: np.ndarray | None = None  # (p,): what the learner sees for a null, under `paper`
     offset: np.ndarray | None = None  # (p,): taken off before the rounding to float32
+    folds: Folds | None = None  # of the training rows; not stored
 
     @property
     def numeric_count(self) -> int:
-        return len(self.active) - len(self.added)
+        return len(self.active) - len(self.before_sampling)
 
     def encode(self, rows: Rows, training: np.ndarray | bool = False) -> Rows:
-        """Real rows with the added columns. `training` is one flag, or one for each row."""
-        rows = rows.but(marks=None, costs=None)
-        if not self.added:
+        """Prepares real rows for a sampler. `training` is one flag, or one for each row."""
+        fold = np.where(training, self.folds.read_from(rows), -1).astype(np.int8) if self.folds else None
+        rows = rows.but(time=None, group=None, parts=None, record=None, costs=None, fold=fold)
+        if not self.before_sampling:
             return rows
-        x = self._extended(Features(rows.x, rows.levels), np.where(training, inner_fold(rows), -1))
+        x = self._extended(Features.of(rows), fold)
         key = row_key(x, rows.label)
         return rows.but(x=x, key=key, parent=key)
 
     def matrix(self, rows: Rows, training: bool = False) -> np.ndarray:
-        """float32, of encoded rows."""
-        return self._matrix(Features(rows.x, rows.levels), inner_fold(rows) if training and self.late else None)
+        """Builds the float32 matrix of rows that `encode` has prepared."""
+        return self._matrix(Features.of(rows), rows.fold if training else None)
 
     def matrix_of(self, features: Features) -> np.ndarray:
-        """float32, of rows that no fitted step has seen."""
+        """Builds the float32 matrix of rows that are to be scored."""
         return self._matrix(Features(self._extended(features, None), features.levels), None)
 
     def _extended(self, features: Features, folds: np.ndarray | None) -> np.ndarray:
-        if not self.added:
+        if not self.before_sampling:
             return features.x
-        return np.column_stack([features.x, *(lookup.of(features, folds) for lookup in self.added)])
+        return np.column_stack([features.x, *(column.values(features, folds) for column in self.before_sampling)])
 
     def _matrix(self, features: Features, folds: np.ndarray | None) -> np.ndarray:
         x = features.x
@@ -108,22 +64,53 @@ class Encoder:
             if self.offset is not None:
                 numeric -= self.offset
         x = x if self.active.all() else x[:, self.active]
-        matrix = np.empty((len(x), x.shape[1] + len(self.late)), np.float32)
+        matrix = np.empty((len(x), x.shape[1] + len(self.after_sampling)), np.float32)
         matrix[:, : x.shape[1]] = x.clip(-LARGEST, LARGEST)
-        for place, lookup in enumerate(self.late, x.shape[1]):
-            matrix[:, place] = lookup.of(features, folds)
+        for place, column in enumerate(self.after_sampling, x.shape[1]):
+            matrix[:, place] = column.values(features, folds)
         return matrix
 
+    def onnx(self, features: GraphFeatures) -> Value:
+        """Builds the matrix in a graph, as doubles that are rounded to single precision."""
+        sampled = [column.onnx(features) for column in self.before_sampling]
+        if (x := features.x) is not None:
+            x = x if self.fill is None else x.or_else(self.fill)
+            sampled.insert(0, x if self.offset is None else x - self.offset)
+        parts = [column.onnx(features) for column in self.after_sampling]
+        if self.active.any():
+            parts.insert(0, beside(sampled).columns(np.flatnonzero(self.active)).clip(-LARGEST, LARGEST))
+        return beside(parts).then("Cast", to=np.dtype(np.float32)).doubles()
+
     def matrix_features(self) -> list[int]:
-        """The feature that each column of the matrix counts toward, by its place in `Schema.names`."""
+        """Lists the feature that each column of the matrix counts toward, by its place in `Schema.names`."""
         p = self.numeric_count
-
-        def feature(lookup: Lookup) -> int:
-            return lookup.logs.numbers[0] if lookup.logs else lookup.column + p * (lookup.kind != "gap")
-
-        geometry = [*range(p), *map(feature, self.added)]
-        return [geometry[column] for column in np.flatnonzero(self.active)] + list(map(feature, self.late))
+        sampled = [*range(p), *(column.feature(p) for column in self.before_sampling)]
+        active = [sampled[place] for place in np.flatnonzero(self.active)]
+        return active + [column.feature(p) for column in self.after_sampling]
 
     def matrix_types(self) -> list[str]:
-        """As XGBoost names them."""
-        return ["q"] * int(self.active.sum()) + ["c" if lookup.kind == "code" else "q" for lookup in self.late]
+        """Lists the type of each column of the matrix, as XGBoost names them."""
+        later = ["c" if column.is_categorical else "q" for column in self.after_sampling]
+        return ["q"] * int(self.active.sum()) + later
+
+    def stored(self) -> Json:
+        return {
+            "encoding": self.kind,
+            "fill": self.fill,
+            "offset": self.offset,
+            "added": [{"kind": column.kind, **column.stored()} for column in self.before_sampling],
+            "active": self.active,
+            "late": [{"kind": column.kind, **column.stored()} for column in self.after_sampling],
+        }
+
+    @staticmethod
+    def restored(stored: Json) -> "Encoder":
+        kinds = {kind.kind: kind for kind in COLUMN_KINDS}
+        return Encoder(
+            kind=stored["encoding"],
+            active=np.array(stored["active"], bool),
+            before_sampling=tuple(kinds[column["kind"]].restored(column) for column in stored["added"]),
+            after_sampling=tuple(kinds[column["kind"]].restored(column) for column in stored["late"]),
+            fill=None if stored["fill"] is None else np.array(stored["fill"], float),
+            offset=None if stored["offset"] is None else np.array(stored["offset"], float),
+        )

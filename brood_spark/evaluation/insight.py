@@ -1,10 +1,9 @@
-"""Which features a model leans on, and what it does as they leave the range that it knows."""
+"""Which features a model relies on, and what it does as they leave the range that it knows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from brood_spark.core.rows import Rows
 from brood_spark.model.ensemble import Ensemble
@@ -19,25 +18,23 @@ CLEAR_DIRECTION = 0.5  # a rank correlation of value and contribution
 
 
 @dataclass(frozen=True)
-class Leaning:
+class Importances:
     importance: dict[str, float]  # each feature's share of the mean absolute contribution, the highest first
-    direction: dict[
-        str, str
-    ]  # for numeric features: whether a higher value `raises` or `lowers` the score, or is `mixed`
+    direction: dict[str, str]  # of numeric features: a higher value `raises` or `lowers` the score, or is `mixed`
 
 
-def leaning(ensemble: Ensemble, schema: Schema, rows: Rows) -> Leaning:
-    """From the exact contributions that `explain` gives, on these rows."""
-    contributions = ensemble.contributions(Features(rows.x, rows.levels))
+def importances(ensemble: Ensemble, schema: Schema, rows: Rows) -> Importances:
+    """Ranks the features by the exact contributions that `explain` gives on these rows."""
+    contributions = ensemble.contributions(Features.of(rows))
     sizes = np.abs(contributions[:, :-1]).mean(axis=0)
     shares = dict(zip(schema.names, (sizes / (sizes.sum() or 1)).tolist(), strict=True))
     direction = {name: _direction(rows.x[:, i], contributions[:, i]) for i, name in enumerate(schema.numeric)}
-    return Leaning(dict(sorted(shares.items(), key=lambda item: -item[1])), direction)
+    return Importances(dict(sorted(shares.items(), key=lambda item: -item[1])), direction)
 
 
 def _direction(values: np.ndarray, contributions: np.ndarray) -> str:
     present = ~np.isnan(values)
-    ranks = [_centred_ranks(found[present]) for found in (values, contributions)]
+    ranks = [_centred_ranks(series[present]) for series in (values, contributions)]
     correlation = ranks[0] @ ranks[1] / (np.linalg.norm(ranks[0]) * np.linalg.norm(ranks[1]) or 1)
     return "raises" if correlation > CLEAR_DIRECTION else "lowers" if correlation < -CLEAR_DIRECTION else "mixed"
 
@@ -59,21 +56,21 @@ class Push:
     novel_share: list[float] | None
 
 
-def pushes(model: Pipeline, baseline: Ensemble, leading: Sequence[str], rows: Rows) -> list[Push]:
+def pushes(model: Pipeline, baseline: Pipeline, leading: Sequence[str], rows: Rows) -> list[Push]:
     numeric = list(model.schema.numeric)
     varying = [name for name in leading if name in numeric and np.diff(model.ranges[:, numeric.index(name)]) > 0]
     return [_push(model, baseline, numeric.index(name), rows[:PUSHED_ROWS]) for name in varying[:PUSHED_FEATURES]]
 
 
-def _push(model: Pipeline, baseline: Ensemble, column: int, rows: Rows) -> Push:
+def _push(model: Pipeline, baseline: Pipeline, column: int, rows: Rows) -> Push:
     low, high = model.ranges[:, column]
     x = np.tile(rows.x, (len(PUSHES), 1, 1))
     for step, push in enumerate(PUSHES):
         if push:
             x[step, :, column] = (high if push > 0 else low) + push * (high - low)
     features = Features(x.reshape(-1, x.shape[2]), np.tile(rows.levels, (len(PUSHES), 1)))
-    scores = model.score(features)
-    found = scores.assessment
+    prediction = model.predict(features)
+    findings = prediction.findings
 
     def means(values: np.ndarray) -> list[float]:
         return values.reshape(len(PUSHES), -1).mean(axis=1).tolist()
@@ -81,8 +78,8 @@ def _push(model: Pipeline, baseline: Ensemble, column: int, rows: Rows) -> Push:
     return Push(
         feature=model.schema.numeric[column],
         ranges_beyond=PUSHES,
-        probability=means(scores.probability),
-        baseline=means(special.expit(baseline.margins(features))),
-        novelty=np.median(found.novelty.reshape(len(PUSHES), -1), axis=1).tolist() if found else None,
-        novel_share=means(found.novel) if found else None,
+        probability=means(prediction.probability),
+        baseline=means(baseline.predict(features).probability),
+        novelty=np.median(findings.novelty.reshape(len(PUSHES), -1), axis=1).tolist() if findings else None,
+        novel_share=means(findings.novel) if findings else None,
     )

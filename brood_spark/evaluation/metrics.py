@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from brood_spark.core.blocks import Blocks
+from brood_spark.core.rows import Rows
 from brood_spark.model.pipeline import flagged
 
 BINS_PER_LOGIT = 32
@@ -23,10 +24,16 @@ SUMMED_RANKS = 1_000_000  # DCG's discounts past this rank are integrated, which
 
 
 class Scored(NamedTuple):
+    """Labelled rows with a model's scores."""
+
     positive: np.ndarray  # (n,), bool
     score: np.ndarray  # (n,): probabilities
     weight: np.ndarray | None = None
     costs: np.ndarray | None = None  # (n, 2): of a miss and of an alert
+
+    @staticmethod
+    def of(rows: Rows, score: np.ndarray) -> "Scored":
+        return Scored(rows.label == 1, score, rows.weight, rows.costs)
 
     @property
     def weights(self) -> np.ndarray:
@@ -36,7 +43,7 @@ class Scored(NamedTuple):
         return Scored(*(None if array is None else array[which] for array in self))  # type: ignore[arg-type]
 
     def sums(self, places: np.ndarray, count: int) -> np.ndarray:
-        """(count, 3), by each row's place: the negatives, the positives, and what alerts on them all would save."""
+        """Sums the negatives, the positives and what alerts on them all would save, by each row's place, (count, 3)."""
         saved = self.positive * self.costs[:, 0] - self.costs[:, 1] if self.costs is not None else 0.0
         return np.column_stack(
             [np.bincount(places, self.weights * part, count) for part in (~self.positive, self.positive, saved)]
@@ -45,7 +52,7 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class Metrics:
-    """Those that need both classes are NaN without them, which a report writes as null."""
+    """A model's metrics. Those that need both classes are NaN without them, which a report writes as null."""
 
     roc_auc: float
     ap: float
@@ -72,22 +79,30 @@ class Measured:
     threshold: float  # these rows' own choice: rows that score at least this are flagged
     bins: np.ndarray  # (BINS, 3): negatives, positives and the sum of scores, for plots
     deciles: np.ndarray  # (10,): the positives among the top tenth of the rows, the top two tenths, …
+    positive_rows: int  # whatever they weigh
+
+
+def score_deciles(measured: Measured) -> np.ndarray:
+    """Finds the edges between the deciles of the scores, to the nearest bin."""
+    sizes = np.cumsum(measured.bins[:, :2].sum(axis=1))
+    bins = np.searchsorted(sizes, sizes[-1] * np.arange(1, 10) / 10)
+    return np.unique(special.expit(HIGHEST_LOGIT - (bins + 1) / BINS_PER_LOGIT))
 
 
 def bin_of(score: np.ndarray) -> np.ndarray:
-    """Bin 0 holds the highest scores."""
+    """Finds each score's bin. Bin 0 holds the highest scores."""
     place = (HIGHEST_LOGIT - special.logit(score.astype(np.float64))) * BINS_PER_LOGIT
     return np.clip(place, 0, BINS - 1).astype(np.int64)
 
 
 def average_precision(counts: np.ndarray, above: np.ndarray, positives: float) -> float:
-    """The part of AP due to tie groups `counts` (g, 2), highest first, that have `above` (2,) before them."""
+    """Computes the part of AP due to tie groups `counts` (g, 2), highest first, that have `above` (2,) before them."""
     seen = above + np.cumsum(counts, axis=0)
     return float(counts[:, 1] @ (seen[:, 1] / np.maximum(seen.sum(axis=1), 1e-300)) / positives)
 
 
 def measure(scored: Blocks[Scored], threshold: float | None = None, alert_budget: float | None = None) -> Measured:
-    """Of at least one row. Alerts follow the rows' costs, or else `threshold`, or else the rows' own choice."""
+    """Computes the metrics of one row or more. Alerts follow the costs, else `threshold`, else the rows' own best."""
     first = scored.map(lambda block: _Binned.of(block, threshold)).reduce(_Binned.merged)
     counts = first.bins[:, :2]
     above = np.cumsum(counts, axis=0) - counts
@@ -108,8 +123,8 @@ def measure(scored: Blocks[Scored], threshold: float | None = None, alert_budget
         with np.errstate(invalid="ignore", divide="ignore"):
             return [(number, _range(-lowness, merged, above[firsts[number]], totals, alert_budget))]
 
-    found = dict(scored.flat_map(send).shuffle(len(firsts), part).collect())
-    ranges = [found[number] for number in sorted(found)]
+    by_number = dict(scored.flat_map(send).shuffle(len(firsts), part).collect())
+    ranges = [by_number[number] for number in sorted(by_number)]
     best = max(ranges, key=lambda part: part.merit)
     sums = {name: math.fsum(part.sums[name] for part in ranges) for name in ranges[0].sums}
     alerts = best.flagged if threshold is None and first.missed is None else first.alerts[:2]
@@ -117,7 +132,8 @@ def measure(scored: Blocks[Scored], threshold: float | None = None, alert_budget
     metrics = Metrics(**sums, ks=ks, **_at_cut(*alerts.tolist(), *totals.tolist()))
     if first.missed is not None:
         metrics = replace(metrics, money_saved=float(first.alerts[2]), cost_without_model=first.missed)
-    return Measured(metrics, best.threshold, first.bins, np.sum([part.deciles for part in ranges], axis=0))
+    deciles = np.sum([part.deciles for part in ranges], axis=0)
+    return Measured(metrics, best.threshold, first.bins, deciles, first.positive_rows)
 
 
 class _Binned(NamedTuple):
@@ -125,6 +141,7 @@ class _Binned(NamedTuple):
     rows: np.ndarray  # (BINS,), whatever they weigh
     alerts: np.ndarray  # (3,): `Scored.sums` of the flagged rows
     missed: float | None  # the cost of all positives
+    positive_rows: int
 
     @staticmethod
     def of(block: Scored, threshold: float | None) -> "_Binned":
@@ -134,11 +151,17 @@ class _Binned(NamedTuple):
         )
         alerts = block.sums(flagged(block.score, threshold or 0.0, block.costs).astype(int), 2)[1]
         missed = None if block.costs is None else float(block.weights @ (block.positive * block.costs[:, 0]))
-        return _Binned(bins, np.bincount(places, minlength=BINS), alerts, missed)
+        return _Binned(bins, np.bincount(places, minlength=BINS), alerts, missed, int(block.positive.sum()))
 
     def merged(self, other: "_Binned") -> "_Binned":
         missed = None if self.missed is None else self.missed + (other.missed or 0.0)
-        return _Binned(self.bins + other.bins, self.rows + other.rows, self.alerts + other.alerts, missed)
+        return _Binned(
+            self.bins + other.bins,
+            self.rows + other.rows,
+            self.alerts + other.alerts,
+            missed,
+            self.positive_rows + other.positive_rows,
+        )
 
 
 class _Range(NamedTuple):
@@ -153,14 +176,14 @@ class _Range(NamedTuple):
 def _range(
     scores: np.ndarray, counts: np.ndarray, above: np.ndarray, totals: np.ndarray, budget: float | None
 ) -> _Range:
-    """Of distinct scores (g,), highest first."""
+    """Computes the terms of the metrics for one range of distinct scores (g,), highest first."""
     negatives, positives = totals
     n = totals.sum()
     seen = above + np.cumsum(counts, axis=0)
     ranks = np.concatenate([[above.sum()], seen.sum(axis=1)])
     share = counts[:, 1] / np.maximum(counts.sum(axis=1), 1e-300)
 
-    def found_within(rank: float) -> float:
+    def positives_within(rank: float) -> float:
         return share @ np.diff(np.minimum(ranks, rank))
 
     k = positives if budget is None else max(np.floor(budget * n), min(n, 1))
@@ -169,12 +192,12 @@ def _range(
         "roc_auc": counts[:, 0] @ (seen[:, 1] - counts[:, 1] / 2) / negatives / positives,
         "ap": average_precision(counts, above, positives),
         "dcg": share @ np.diff(_discounted(np.minimum(ranks, positives))),
-        "precision_at_k": found_within(k) / k,
+        "precision_at_k": positives_within(k) / k,
         "log_loss": -(counts[:, 1] @ np.log(clipped) + counts[:, 0] @ np.log1p(-clipped)) / n,
         "brier": (counts[:, 1] @ (1 - scores) ** 2 + counts[:, 0] @ scores**2) / n,
     }
     ks = np.abs(seen[:, 1] / positives - seen[:, 0] / negatives).max()
-    deciles = np.array([found_within(n * tenths / 10) for tenths in range(1, 11)])
+    deciles = np.array([positives_within(n * tenths / 10) for tenths in range(1, 11)])
     # Cuts lie midway between scores. The first flags none of this range.
     cuts = np.concatenate([[np.nextafter(scores[0], 2)], (scores[:-1] + scores[1:]) / 2, scores[-1:]])
     alerts = np.vstack([above, seen])
@@ -184,13 +207,13 @@ def _range(
 
 
 def _discounted(ranks: np.ndarray) -> np.ndarray:
-    """Σ 1 / log₂(i + 1) for i up to each rank; a fraction of a rank gets that fraction of its term."""
+    """Sums 1 / log₂(i + 1) for i up to each rank; a fraction of a rank gets that fraction of its term."""
     last = min(math.ceil(ranks[-1]), SUMMED_RANKS)
     sums = np.concatenate([[0], np.cumsum(1 / np.log2(np.arange(last) + 2))])
-    found = np.interp(ranks, np.arange(last + 1), sums)
+    gains = np.interp(ranks, np.arange(last + 1), sums)
     beyond = ranks > last
-    found[beyond] += np.log(2) * (special.expi(np.log(ranks[beyond] + 1.5)) - special.expi(np.log(last + 1.5)))
-    return found
+    gains[beyond] += np.log(2) * (special.expi(np.log(ranks[beyond] + 1.5)) - special.expi(np.log(last + 1.5)))
+    return gains
 
 
 def _f1(false: np.ndarray | float, true: np.ndarray | float, positives: float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Splits. A row's part follows from its own values and a few exact cuts, so a retry cannot move it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
 from brood_spark.errors import InputError
 from brood_spark.evaluation.cuts import Chunks, at_random, in_order
+from brood_spark.evaluation.group_homes import GroupHomes
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.tables.profile import PARTS
 
@@ -21,32 +22,33 @@ INNER_SALT = 1 << 20  # tells the hashes of `auto`'s folds from those of any rep
 
 @dataclass(frozen=True)
 class Fold:
+    """One assignment of the rows to training, validation and test."""
+
     chunks: Chunks
     table: np.ndarray  # each chunk's part
-    gap: float = 0.0
+    gap: float = 0.0  # in time: the rows this close before a cut are unused
+    homes: GroupHomes | None = None  # with both a time and groups
 
     def parts(self, rows: Rows) -> np.ndarray:
-        marks = self.chunks.mark(rows)
-        parts = self.table[self.chunks.of(marks)]
+        keys = self.chunks.key(rows)
+        parts = self.table[self.chunks.of(keys)]
         if self.gap:
-            parts[(parts < TEST) & (self.table[self.chunks.of(marks + self.gap)] != parts)] = UNUSED
+            parts[(parts < TEST) & (self.table[self.chunks.of(keys + self.gap)] != parts)] = UNUSED
+        if self.homes:
+            parts[self.homes.strays(rows, parts)] = UNUSED
         return parts
 
     def only(self, rows: Blocks[Rows], *parts: int) -> Blocks[Rows]:
         return rows.map(lambda block: block[np.isin(self.parts(block), parts)])
 
 
-def marks_of(rows: Rows, column: int = 0) -> np.ndarray:
-    assert rows.marks is not None
-    return rows.marks[:, column]
-
-
-def groups_of(marks: np.ndarray, content: np.ndarray) -> np.ndarray:
-    """int64. A row without a group is a group of its own, with the rows that equal it."""
-    return np.where(np.isnan(marks), content, np.nan_to_num(marks).astype(np.int64))
+def _times(rows: Rows) -> np.ndarray:
+    assert rows.time is not None
+    return rows.time
 
 
 def one_split(data: Dataset, settings: Settings) -> Fold:
+    """Makes the split of `train` and `resample`."""
     if settings.split_column:
         return _by_column(0)
     valid = settings.split.valid
@@ -55,7 +57,7 @@ def one_split(data: Dataset, settings: Settings) -> Fold:
 
 
 def cross_validation(data: Dataset, settings: Settings) -> list[Fold]:
-    """Each fold tests one chunk and tunes on the next. In time, it trains on all that came before those."""
+    """Makes folds that each test one chunk and tune on the next. In time, each trains on all that came before."""
     count = settings.compare.folds
     valid = VALID if settings.compare.validation else TRAIN
     if settings.split_column:
@@ -70,7 +72,7 @@ def cross_validation(data: Dataset, settings: Settings) -> list[Fold]:
 
 
 def inner_folds(data: Dataset, settings: Settings, count: int) -> list[Fold]:
-    """Each holds out one chunk as its validation rows. In time there are three, over the later half of the rows."""
+    """Makes `auto`'s folds, which each validate on one chunk. In time there are three, in the later half."""
     if settings.time:
         shares = [0.55, 0.15, 0.15, 0.15]
         tables = [[TRAIN] * (i + 1) + [VALID] + [UNUSED] * (2 - i) for i in range(3)]
@@ -81,7 +83,11 @@ def inner_folds(data: Dataset, settings: Settings, count: int) -> list[Fold]:
 
 
 def _by_column(column: int, valid: int = VALID) -> Fold:
-    return Fold(Chunks(lambda rows: marks_of(rows, column), np.arange(1, 4)), np.array([TRAIN, valid, TEST, UNUSED]))
+    def named_parts(rows: Rows) -> np.ndarray:
+        assert rows.parts is not None
+        return rows.parts[:, column]
+
+    return Fold(Chunks(named_parts, np.arange(1, 4)), np.array([TRAIN, valid, TEST, UNUSED]))
 
 
 def _folds(chunks: Chunks, tables: list[list[int]], settings: Settings) -> list[Fold]:
@@ -92,48 +98,61 @@ def _chunks(data: Dataset, settings: Settings, shares: Sequence[float], repeat: 
     wanted = np.array(shares)
     seed = settings.seed
     if settings.time:
-        return in_order(data.rows, marks_of, data.size, wanted)
+        return in_order(data.rows, _times, data.size, wanted)
     if settings.group:
 
         def by_group(rows: Rows) -> np.ndarray:
-            return unit(mix(seed, repeat, groups_of(marks_of(rows), rows.content)))
+            return unit(mix(seed, repeat, rows.groups))
 
         return at_random(data.rows, by_group, lambda rows: np.zeros(len(rows), int), np.array([data.size]), wanted)
     largest = int(data.counts.argmax())
     sizes = np.array([data.counts.max(), data.size - data.counts.max()])
     return at_random(
-        data.rows, lambda rows: unit(mix(seed, repeat, rows.content)), lambda rows: rows.label != largest, sizes, wanted
+        data.rows, lambda rows: unit(mix(seed, repeat, rows.records)), lambda rows: rows.label != largest, sizes, wanted
     )
 
 
 def _checked(
     data: Dataset, settings: Settings, shares: list[float], tables: list[list[int]], repeat: int
 ) -> list[Fold]:
-    chunks, found = _chunks(data, settings, shares, repeat)
-    if np.abs(found - shares).max() > FARTHEST:
+    chunks, actual = _chunks(data, settings, shares, repeat)
+    if np.abs(actual - shares).max() > FARTHEST:
         cause = "too many rows have the same features"
         if column := settings.time or settings.group:
             cause = f"too many rows have the same {column!r}"
-        wanted, best = ("/".join(f"{100 * share:.0f}" for share in values) for values in (shares, found))
+        wanted, best = ("/".join(f"{100 * share:.0f}" for share in values) for values in (shares, actual))
         raise InputError(
             f"The rows cannot be split {wanted}: {cause}, and must stay on one side. The nearest split is {best}. "
             "Ask for that with split.valid and split.test (or compare.folds), or give a --split-column."
         )
-    return _folds(chunks, tables, settings)
+    folds = _folds(chunks, tables, settings)
+    if not (settings.time and settings.group):
+        return folds
+    return [_with_groups_apart(data, fold, shares, settings.seed) for fold in folds]
+
+
+def _with_groups_apart(data: Dataset, fold: Fold, shares: list[float], seed: int) -> Fold:
+    part_shares = np.bincount(fold.table, shares, UNUSED)[:UNUSED].tolist()
+    return replace(fold, homes=GroupHomes.of(data.rows, fold.parts, part_shares, seed))
 
 
 def part_counts(data: Dataset, folds: list[Fold], needed: tuple[int, ...] = ()) -> np.ndarray:
-    """(folds, parts, classes). Refuses a split in which a needed part lacks two classes that have any weight."""
+    """Counts the rows (folds, parts, classes), and refuses a split in which a needed part lacks two classes."""
     classes = len(data.classes)
 
     def count(rows: Rows) -> np.ndarray:
         cells = [fold.parts(rows) * classes + rows.label for fold in folds]
         return np.array(
-            [[np.bincount(found, flags, 4 * classes) for found in cells] for flags in (None, rows.weights > 0)]
+            [[np.bincount(of_fold, flags, 4 * classes) for of_fold in cells] for flags in (None, rows.weights > 0)]
         )
 
     counts, weighty = data.rows.map(count).reduce(np.add).astype(np.int64).reshape(2, len(folds), 4, classes)
     for fold, part in np.argwhere(np.count_nonzero(weighty, axis=2) < 2):
+        if part in needed and folds[fold].gap and not counts[fold, part].any():
+            raise InputError(
+                f"The gap before each cut (split.gap or --label-delay, here {folds[fold].gap:g}) leaves no "
+                f"{PARTS[part]} rows. Shorten it, or give a longer log."
+            )
         if part in needed:
             held = dict(zip(data.classes, weighty[fold, part].tolist(), strict=True))
             raise InputError(
@@ -145,18 +164,18 @@ def part_counts(data: Dataset, folds: list[Fold], needed: tuple[int, ...] = ()) 
 
 
 def time_spans(data: Dataset, fold: Fold) -> np.ndarray:
-    """(parts, 2): the first and the last time in each."""
+    """Finds the first and the last time in each part, (parts, 2)."""
 
     def spans(rows: Rows) -> np.ndarray:
         ends = np.full((4, 2), np.inf)
-        np.minimum.at(ends, fold.parts(rows), np.outer(marks_of(rows), [1, -1]))
+        np.minimum.at(ends, fold.parts(rows), np.outer(_times(rows), [1, -1]))
         return ends
 
     return data.rows.map(spans).reduce(np.minimum) * [1, -1]
 
 
 def overlap(data: Dataset, fold: Fold) -> int:
-    """How many test rows have the very features of a training row."""
+    """Counts the test rows that have the very features of a training row."""
     parts = data.size // 2_000_000 + 1
 
     def send(rows: Rows) -> Iterator[tuple[int, int, np.ndarray]]:

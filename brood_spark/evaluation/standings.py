@@ -15,8 +15,8 @@ METRICS = ["roc_auc", "ap", "dcg", "precision_at_k", "log_loss", "brier", "f1", 
 
 
 @dataclass(frozen=True)
-class Score:
-    """Of one method with one learner, on one fold of one table."""
+class FoldScores:
+    """The metrics of one method with one learner, on one fold of one table."""
 
     input: str
     method: str
@@ -52,7 +52,7 @@ class Standings:
     ranks: dict[str, Ranks]  # by learner, over several tables
 
 
-def standings(scores: Sequence[Score], settings: Compare) -> Standings:
+def standings(scores: Sequence[FoldScores], settings: Compare) -> Standings:
     """Each method against `none` under the same learner.
 
     The winner is picked with the test rows in view, since one fold's validation rows are another's test rows.

@@ -5,10 +5,10 @@ import re
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
-from brood_spark.core.hashing import mix
 from brood_spark.core.rows import Rows
 from brood_spark.core.survey import lowest, sample_rows
-from brood_spark.encoders.fitting import NATIVE_LEVELS, shrunk_woe
+from brood_spark.encoders.column import NATIVE_LEVELS
+from brood_spark.encoders.levels import shrunk_woe
 from brood_spark.evaluation.splits import TRAIN, VALID, Fold
 from brood_spark.tables.roles import ENTITY_NAME, ID_NAME
 from brood_spark.tables.schema import Schema
@@ -22,15 +22,12 @@ ROWS_PER_ENTITY = 10  # a column whose levels have fewer rows than this is an en
 
 
 def drawn_by_class(rows: Blocks[Rows], fold: Fold, width: int) -> Rows:
-    """A bounded sample of each class in each part."""
+    """Draws a bounded sample of each class in each part."""
     size = sample_rows(width) // 4
 
     def thinned(block: Rows) -> Rows:
         strata = fold.parts(block) * 2 + block.label
-        return Rows.concat(
-            lowest(block[strata == stratum], lambda rows: mix(rows.identity(), rows.source), size)
-            for stratum in range(6)
-        )
+        return Rows.concat(lowest(block[strata == stratum], Rows.lots, size) for stratum in range(6))
 
     return rows.map(thinned).reduce(lambda a, b: thinned(Rows.concat([a, b])))
 
@@ -38,7 +35,7 @@ def drawn_by_class(rows: Blocks[Rows], fold: Fold, width: int) -> Rows:
 def find_suspects(
     drawn: Rows, fold: Fold, schema: Schema, level_counts: list[int], training_rows: int, grouped: bool
 ) -> dict[str, str]:
-    """From column to cause. `level_counts` are those of the training rows, whose levels come first."""
+    """Gives the cause of each suspect column. `level_counts` are the training rows', whose levels come first."""
     training = drawn[fold.parts(drawn) == TRAIN]
     valid = drawn[fold.parts(drawn) == VALID]
     suspects = {}
@@ -55,7 +52,7 @@ def find_suspects(
     if valid.label.sum() < FEWEST_POSITIVES:
         return suspects
     binned = [_bins(learnt, training.label, tested) for learnt, tested in zip(training.x.T, valid.x.T, strict=True)]
-    binned += zip(training.levels.T, valid.levels.T, strict=True)
+    binned += zip(training.levels.T + 1, valid.levels.T + 1, strict=True)
     for name, (learnt, tested) in zip(schema.names, binned, strict=True):
         counts = np.bincount(learnt * 2 + training.label, minlength=2 * max(learnt.max(), tested.max()) + 2).reshape(
             -1, 2
@@ -69,12 +66,10 @@ def find_suspects(
 
 
 def _bins(learnt: np.ndarray, label: np.ndarray, tested: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """At each class's quantiles, with cuts midway to the next value, so that a value of many rows has its own bin."""
+    """Bins a number at each class's quantiles, with cuts midway, so that a value of many rows has its own bin."""
     values = np.unique(learnt[~np.isnan(learnt)])
     by_class = (learnt[(label == side) & ~np.isnan(learnt)] for side in (0, 1))
-    places = [
-        np.searchsorted(values, np.quantile(found, QUANTILES, method="nearest")) for found in by_class if len(found)
-    ]
+    places = [np.searchsorted(values, np.quantile(own, QUANTILES, method="nearest")) for own in by_class if len(own)]
     midway = np.concatenate([[-np.inf], (values[:-1] + values[1:]) / 2, [np.inf]])
     cuts = np.unique(np.concatenate([[np.inf], *(midway[place + side] for place in places for side in (0, 1))]))
     return np.searchsorted(cuts, learnt), np.searchsorted(cuts, tested)  # NaN sorts after infinity

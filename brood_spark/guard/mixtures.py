@@ -1,17 +1,18 @@
-"""Fits the guard's view of the columns together: mixtures of Gaussians, by hard assignment."""
+"""The guard's view of the columns together: the distance from mixtures of Gaussians, fitted by hard assignment."""
+
+import functools
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from brood_spark.core.rows import NULL_LEVEL, Rows
+from brood_spark.core.records import Json
 from brood_spark.core.threads import slices
-from brood_spark.guard.columns import common_levels, varies
-from brood_spark.guard.samples import FEWEST
-from brood_spark.guard.views import Axes, Mixtures, pairs
-
-MOST_AXES = 48
-FLAG_SHARE = 0.01  # a level or a null gets a flag if this share of the rows has it, and this share has not
-FLAG_GAIN = 0.7  # a number's standard deviation is 1
-FREE_FLAGS = 4  # for each feature; its further flags get what room is left
+from brood_spark.guard.axes import Axes, fit_axes
+from brood_spark.guard.scale import Scale
+from brood_spark.guard.summaries import FEWEST
+from brood_spark.guard.view import View, ViewRows
+from brood_spark.inputs.graph_values import GraphFeatures, Value, beside
 
 MIXTURES = 2
 MOST_COMPONENTS = 64
@@ -25,37 +26,124 @@ LEAST_VARIANCE = 0.02
 ROWS_TOGETHER = 512
 
 
-def fit_axes(squashed: np.ndarray, rows: Rows, attention: np.ndarray) -> Axes:
-    """Where there is no room for all, the features with the most attention come first."""
-    p = squashed.shape[1]
-    total = rows.copies.sum()
-    numbers = np.flatnonzero(varies(squashed, rows.copies) & (attention[:p] > 0))
-    flags = []  # feature, code, and the level's rank within its feature
-    for feature in np.flatnonzero(attention):
-        if feature < p:
-            codes = np.array([NULL_LEVEL])
-            counts = np.array([rows.copies @ np.isnan(squashed[:, feature])])
-        else:
-            codes, counts = common_levels(rows.levels[:, feature - p], rows.copies)
-        telling = np.minimum(counts, total - counts) >= max(FEWEST, FLAG_SHARE * total)
-        flags += [(feature, code, rank) for rank, code in enumerate(codes[telling])]
-    flag_features, flag_codes, ranks = np.array(flags, np.int64).reshape(-1, 3).T
+@functools.cache
+def pairs(dimensions: int) -> tuple[np.ndarray, np.ndarray]:
+    """Lists the pairs i ≤ j among a point's axes and a last, constant one."""
+    first, second = np.triu_indices(dimensions + 1)
+    return first, second
 
-    features = np.concatenate([numbers, flag_features])
-    turns = np.concatenate([np.zeros(len(numbers)), np.maximum(ranks + 1 - FREE_FLAGS, 0)])
-    chosen = np.zeros(len(features), bool)
-    chosen[np.lexsort((-attention[features], turns))[:MOST_AXES]] = True
-    flagged = chosen[len(numbers) :]
-    numbers = numbers[chosen[: len(numbers)]]
 
-    spreads = np.array([np.nanstd(np.repeat(squashed[:, i], np.minimum(rows.copies, FEWEST))) for i in numbers])
-    gains = np.concatenate([1 / np.maximum(spreads, 0.05), np.full(flagged.sum(), FLAG_GAIN)])
-    gains *= np.sqrt(attention[features[chosen]])
-    return Axes(numbers, flag_features[flagged], flag_codes[flagged], gains)
+def products(points: np.ndarray) -> np.ndarray:
+    """Computes the terms (pairs, n) of a quadratic in the points (n, d)."""
+    first, second = pairs(points.shape[1])
+    extended = np.ones((points.shape[1] + 1, len(points)))
+    extended[:-1] = points.T
+    terms = extended[first]
+    terms *= extended[second]
+    return terms
+
+
+@dataclass(frozen=True)
+class Mixtures:
+    """Several mixtures of Gaussians, fitted from different starts. Each has k components in d dimensions.
+
+    A component's cost for a point is (point - mean)ᵀ precision (point - mean) + penalty: twice the negative log of
+    its weighted density, less a constant.
+    """
+
+    means: np.ndarray  # (mixtures, k, d)
+    precisions: np.ndarray  # (mixtures, k, d, d)
+    penalties: np.ndarray  # (mixtures, k): at least 1, so that rounding cannot make a cost negative
+
+    @functools.cached_property
+    def coefficients(self) -> np.ndarray:
+        """The costs as quadratics (mixtures · k, pairs), so that one matrix product gives them all."""
+        mixtures, k, d = self.means.shape
+        pulls = np.einsum("mkij,mkj->mki", self.precisions, self.means)
+        forms = np.zeros((mixtures, k, d + 1, d + 1))
+        forms[..., :d, :d] = self.precisions
+        forms[..., :d, d] = -pulls
+        forms[..., d, d] = (pulls * self.means).sum(axis=-1) + self.penalties
+        first, second = pairs(d)
+        return (forms[..., first, second] * np.where(first == second, 1, 2)).reshape(mixtures * k, -1)
+
+    def costs(self, points: np.ndarray) -> np.ndarray:
+        """Computes each component's cost for each point, (mixtures, k, n)."""
+        return (self.coefficients @ products(points)).reshape(*self.penalties.shape, len(points))
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """Computes the root of each point's least cost, as a mean over the mixtures."""
+        return np.sqrt(self.costs(points).min(axis=1)).sum(axis=0) / len(self.means)
+
+    def blame(self, points: np.ndarray) -> np.ndarray:
+        """Divides the squared distance to the nearest components among the axes, (n, d)."""
+        parts = np.zeros(points.shape)
+        for mixture, nearest in enumerate(self.costs(points).argmin(axis=1)):
+            offsets = points - self.means[mixture, nearest]
+            parts += offsets * np.einsum("nij,nj->ni", self.precisions[mixture, nearest], offsets)
+        return parts
+
+
+@dataclass(frozen=True)
+class MixtureDistance(View):
+    kind = "mixture_distance"
+
+    axes: Axes
+    mixtures: Mixtures
+
+    @classmethod
+    def fit(cls, training: ViewRows) -> Self:
+        rows = training.rows
+        axes = fit_axes(training.squashed, rows, training.attention)
+        return cls(axes, fit_mixtures(axes(training.squashed, rows.levels), rows.copies, training.seed))
+
+    @property
+    def width(self) -> int:
+        return max(self.mixtures.coefficients.shape)
+
+    def scores(self, squashed: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        return self.mixtures.distances(self.axes(squashed, levels))
+
+    def surprises_by_feature(self, squashed: np.ndarray, levels: np.ndarray, scale: Scale) -> np.ndarray:
+        """Gives the row's whole surprise to the feature that is most to blame, and a share of it to the others."""
+        points = self.axes(squashed, levels)
+        blame = np.zeros((len(points), squashed.shape[1] + levels.shape[1]))
+        np.add.at(blame.T, self.axes.features, self.mixtures.blame(points).T)
+        greatest = blame.max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
+        return scale(self.mixtures.distances(points))[:, None] * np.maximum(blame, 0) / greatest
+
+    def onnx(self, squashed: Value | None, features: GraphFeatures) -> Value:
+        points = self.axes.onnx(squashed, features)
+        first, second = pairs(self.mixtures.means.shape[2])
+        terms = points.columns(first) * points.columns(second)
+        by_mixture = np.split(self.mixtures.coefficients, len(self.mixtures.means))
+        return beside([(terms @ part.T).across("Min") for part in by_mixture]).then("Sqrt").across("Mean")
+
+    def stored(self) -> Json:
+        axes = self.axes
+        mixtures = self.mixtures
+        return {
+            "axes": {
+                "numbers": axes.numbers,
+                "flag_features": axes.flag_features,
+                "flag_codes": axes.flag_codes,
+                "gains": axes.gains,
+            },
+            "mixtures": {"means": mixtures.means, "precisions": mixtures.precisions, "penalties": mixtures.penalties},
+        }
+
+    @classmethod
+    def restored(cls, stored: Json) -> Self:
+        axes = stored["axes"]
+        mixtures = stored["mixtures"]
+        return cls(
+            Axes(axes["numbers"], axes["flag_features"], axes["flag_codes"], axes["gains"]),
+            Mixtures(mixtures["means"], mixtures["precisions"], mixtures["penalties"]),
+        )
 
 
 def fit_mixtures(points: np.ndarray, copies: np.ndarray, seed: int) -> Mixtures:
-    """`points` (n, d) are distinct rows."""
+    """Fits the mixtures to distinct rows, `points` (n, d)."""
     n, d = points.shape
     if n < FEWEST or not d:
         return Mixtures(np.zeros((1, 1, d)), np.zeros((1, 1, d, d)), np.ones((1, 1)))
@@ -75,7 +163,7 @@ def fit_mixtures(points: np.ndarray, copies: np.ndarray, seed: int) -> Mixtures:
 
 
 def _mixture(points: np.ndarray, masses: np.ndarray, components: int) -> Mixtures:
-    """Lloyd's k-means from the first points, then rounds in which each component has its own covariance."""
+    """Runs k-means from the first points, and then rounds in which each component has its own covariance."""
     centres = points[:components]
     for _ in range(CENTRE_ROUNDS):
         groups = _groups(((centres**2).sum(axis=1) / 2 - points @ centres.T).argmin(axis=1))
@@ -88,7 +176,7 @@ def _mixture(points: np.ndarray, masses: np.ndarray, components: int) -> Mixture
 
 
 def _groups(nearest: np.ndarray) -> list[np.ndarray]:
-    """The rows of each component that has five or more."""
+    """Lists the rows of each component that has five or more."""
     order = np.argsort(nearest.astype(np.int16), kind="stable")
     groups = np.split(order, np.cumsum(np.bincount(nearest))[:-1])
     return [group for group in groups if len(group) >= FEWEST]

@@ -1,58 +1,64 @@
-"""What a model does with its guard's findings: the floor on `probability`."""
+"""The guard as a step of a model: what a novel row's probability becomes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from brood_spark.core.rows import UNSEEN_LEVEL
-from brood_spark.guard.detector import Guard
+from brood_spark.core.records import Json
+from brood_spark.guard.detector import NoveltyDetector
+from brood_spark.inputs.graph_values import GraphFeatures, Value
 from brood_spark.tables.schema import Features
 
-Mode = Literal["floor", "both", "off"]
+Prudence = Literal["floor", "both", "off"]
 
 
-class Assessment(NamedTuple):
-    seen: Features  # as the guard knows them
-    filled: Features  # as the members get them
+class Novelty(NamedTuple):
+    """The guard's findings on some rows, each (n,)."""
+
     novelty: np.ndarray
     novel: np.ndarray
-
-
-def known_levels(levels: np.ndarray, counts: Sequence[int]) -> np.ndarray:
-    """With every code beyond `counts` (c,) unseen."""
-    return np.where(levels > np.asarray(counts, np.int32), np.int32(UNSEEN_LEVEL), levels)
+    pinned: np.ndarray  # flags the rows whose probability is exactly the floor
 
 
 @dataclass(frozen=True)
-class Prudence:
-    guard: Guard
-    level_counts: Sequence[int]  # the guard learnt from the training rows, whose levels come first in each list
-    mode: Mode
+class NoveltyPolicy:
+    detector: NoveltyDetector
+    prudence: Prudence
     floor: float  # min(1, guard.c × α)
 
-    def assess(self, features: Features) -> Assessment:
-        seen = Features(features.x, known_levels(features.levels, self.level_counts))
-        novelty = self.guard.novelty(*seen) if len(features.x) else np.empty(0)
-        return Assessment(seen, Features(*self.guard.filled(*features)), novelty, novelty > self.guard.cut)
+    def assess(self, features: Features) -> Novelty:
+        novelty = self.detector.novelty(features) if len(features.x) else np.empty(0)
+        novel = novelty > self.detector.cut
+        pinned = np.zeros(len(novel), bool)
+        if self.prudence == "both" and novel.any():
+            pinned[novel] = self.detector.unlike_positives(features.take(novel))
+        return Novelty(novelty, novel, pinned)
 
-    def probability(self, margins: np.ndarray, assessment: Assessment) -> np.ndarray:
+    def probability(self, margins: np.ndarray, findings: Novelty) -> np.ndarray:
         probability = special.expit(margins)
-        if self.mode == "off" or not assessment.novel.any():
-            return probability
-        novel = np.flatnonzero(assessment.novel)
-        probability[novel] = np.maximum(probability[novel], self.floor)
-        if self.mode == "both":
-            x, levels = assessment.seen
-            probability[novel[self.guard.unlike_positives(x[novel], levels[novel])]] = self.floor
+        if self.prudence != "off" and findings.novel.any():
+            probability[findings.novel] = np.maximum(probability[findings.novel], self.floor)
+            probability[findings.pinned] = self.floor
         return probability
 
-    def strange_columns(self, assessment: Assessment) -> np.ndarray:
-        """(n, 3): feature numbers, the strongest first; -1 for none, and for a row that is not novel."""
-        x, levels = assessment.seen
-        columns = np.full((len(x), 3), -1)
-        if assessment.novel.any():
-            columns[assessment.novel] = self.guard.strange_columns(x[assessment.novel], levels[assessment.novel])
-        return columns
+    def onnx(self, features: GraphFeatures, classify: Callable[[GraphFeatures], Value]) -> tuple[Value, Value]:
+        """Computes the probability and the novelty in a graph. `classify` gives the classifier's own probability."""
+        detector = self.detector
+        novelty = detector.novelty_in_graph(features)
+        probability = classify(detector.gaps.filled_in_graph(features))
+        if self.prudence == "off":
+            return probability, novelty
+        prudent = probability.then("Max", self.floor)
+        if self.prudence == "both":
+            prudent = detector.unlike_positives_in_graph(features).choose(self.floor, prudent)
+        return novelty.above(detector.cut).choose(prudent, probability), novelty
+
+    def stored(self) -> Json:
+        return {"prudence": self.prudence, "floor": self.floor, **self.detector.stored()}
+
+    @staticmethod
+    def restored(stored: Json) -> "NoveltyPolicy":
+        return NoveltyPolicy(NoveltyDetector.restored(stored), stored["prudence"], stored["floor"])

@@ -1,18 +1,22 @@
 """The bounded samples that the guard is fitted to. They are drawn by hash, so partitions and order play no part."""
 
 import functools
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix
 from brood_spark.core.rows import BLOCK_VALUES, Rows, run_starts
-from brood_spark.guard.detector import nulls
+from brood_spark.guard.summaries import nulls
+from brood_spark.inputs.holdout import Holdout
+from brood_spark.tables.schema import Features
 
-FEWEST = 5  # nothing that is stored summarises fewer rows
 NEGATIVES = 1 << 15
 POSITIVES = 1 << 12
+PERIOD_NEGATIVES = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Sample:
 
     @functools.cached_property
     def masses(self) -> np.ndarray:
-        """(n,): the copies times their weight, where the mean weight is 1."""
+        """Each row's copies times its weight, where the mean weight is 1."""
         if not len(self):
             return np.empty(0)
         weights = self.rows.weights / self.rows.weights.max()
@@ -74,27 +78,51 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Split:
-    """What the guard keeps of the training rows, or of the validation rows."""
-
+class ClassSamples:
     negatives: Sample
     positives: Sample
-    nulls: np.ndarray  # (p + c,): exact counts, over all rows
 
     @staticmethod
-    def of(rows: Rows, seed: int) -> "Split":
-        size = min(NEGATIVES, BLOCK_VALUES // max(rows.x.shape[1] + rows.levels.shape[1], 1))
-        counted = rows.weights > 0
-        negatives = Sample.of(rows[counted & (rows.label == 0)], size, seed)
-        positives = Sample.of(rows[counted & (rows.label == 1)], min(POSITIVES, size // 2), seed)
-        return Split(negatives, positives, np.count_nonzero(nulls(rows.x, rows.levels)[counted], axis=0))
+    def of(rows: Rows, size: int, seed: int) -> "ClassSamples":
+        negatives = Sample.of(rows[rows.label == 0], size, seed)
+        return ClassSamples(negatives, Sample.of(rows[rows.label == 1], min(POSITIVES, size // 2), seed))
 
-    def __add__(self, other: "Split") -> "Split":
-        return Split(self.negatives + other.negatives, self.positives + other.positives, self.nulls + other.nulls)
+    def __add__(self, other: "ClassSamples") -> "ClassSamples":
+        return ClassSamples(self.negatives + other.negatives, self.positives + other.positives)
 
 
-def draw(training: Blocks[Rows], validation: Blocks[Rows], seed: int) -> tuple[Split, Split]:
-    """Both in one pass. There is at least one block of training rows."""
-    learned = training.map(lambda rows: (Split.of(rows, seed), Split.of(rows[:0], seed)))
-    held = validation.map(lambda rows: (Split.of(rows[:0], seed), Split.of(rows, seed)))
-    return learned.union(held).reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]))
+@dataclass(frozen=True)
+class GuardSamples:
+    learnt: ClassSamples  # for the views
+    held_out: ClassSamples  # for the scales
+    periods: tuple[Sample, ...]  # the negatives of each, in time order
+    nulls: np.ndarray  # (p + c,): exact counts, over the rows that the classifier learnt from
+
+    def __add__(self, other: "GuardSamples") -> "GuardSamples":
+        periods = tuple(map(operator.add, self.periods, other.periods))
+        return GuardSamples(
+            self.learnt + other.learnt, self.held_out + other.held_out, periods, self.nulls + other.nulls
+        )
+
+
+def draw_samples(
+    rows: Blocks[Rows], holdout: Holdout, classifier_learnt: Callable[[Rows], np.ndarray], seed: int
+) -> GuardSamples:
+    """Draws all the samples in one pass. Rows of weight 0 count nowhere."""
+
+    def of_block(block: Rows) -> GuardSamples:
+        block = block if block.weight is None else block[block.weight > 0]
+        size = min(NEGATIVES, BLOCK_VALUES // max(block.x.shape[1] + block.levels.shape[1], 1))
+        held = holdout.holds(block)
+        periods: tuple[Sample, ...] = ()
+        if holdout.periods > 2:
+            period = np.where(block.label == 0, holdout.period(block), -1)
+            period_size = min(size, PERIOD_NEGATIVES)
+            periods = tuple(Sample.of(block[period == number], period_size, seed) for number in range(holdout.periods))
+        null_counts = np.count_nonzero(nulls(Features.of(block))[classifier_learnt(block)], axis=0)
+        return GuardSamples(
+            ClassSamples.of(block[~held], size, seed), ClassSamples.of(block[held], size, seed), periods, null_counts
+        )
+
+    samples = rows.map(of_block).reduce(operator.add)
+    return replace(samples, periods=samples.periods or (samples.learnt.negatives, samples.held_out.negatives))

@@ -1,1 +1,1 @@
-"""Fitting: XGBoost, the guard and the papers' other learners."""
+"""The learners, each with its parameters, its fitting and its fitted predictor."""

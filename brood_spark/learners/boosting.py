@@ -1,163 +1,79 @@
-"""XGBoost on soft targets, on one worker or across several."""
+"""XGBoost's boosted trees, as a learner."""
 
-import contextlib
-import itertools
-import json
-import math
-import socket
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
-import xgboost as xgb
-from scipy import optimize, special
-from threadpoolctl import threadpool_limits
 
-from brood_spark.core.blocks import Blocks, Gang
-from brood_spark.core.progress import log
-from brood_spark.core.rows import BROOD
-from brood_spark.core.threads import thread_count
-from brood_spark.learners.examples import Examples
-from brood_spark.learners.parameters import DEFAULTS, Parameters, parameters
-from brood_spark.model.ensemble import Trees, tree_margins
+from brood_spark.learners.base import AutoLearner, Conditions, Fit, Task, settled_rounds
+from brood_spark.learners.trees.parameters import DEFAULTS, Parameters, parameters
+from brood_spark.learners.trees.predictor import Trees
 
-SORTED_ROWS = 250_000
-THREADED_VALUES = 300_000  # on fewer, threads mostly wait for each other, and for long if the machine is busy
-PROGRESS_SECONDS = 15
-
-
-class Reached(NamedTuple):
-    """The rows that one worker trained on."""
-
-    real: int
-    oversampled: int
-    brood: int
-
-
-class Boosted(NamedTuple):
-    trees: Trees
-    shift: float
-    rounds: int
-    workers: tuple[Reached, ...]
+HISTOGRAM_BINS = 8192  # over all features; on small, wide tables a tree's time goes with this
 
 
 @dataclass(frozen=True)
-class Booster:
-    """What a worker needs to train."""
+class BoostedTrees(AutoLearner):
+    name = "xgboost"
+    predictor = Trees
+    takes_categoricals = True
+    stops_early = True
 
-    params: Parameters
-    types: list[str]
-    inflation: float = 1.0  # how much resampling or class weights raised the positive odds
-    shift: float | None = None  # what undoes that; None fits it to the validation rows
-    threads: int | None = None  # of a worker; None is its task's share
-    deadline: float | None = None  # by `time.time`; no round starts after it
+    params: Parameters = field(default_factory=dict)
+    shift: float | None = None  # carried over from a fit that had validation rows
 
-    def fit(self, examples: Blocks[Examples], rows: int, workers: int) -> Boosted:
-        piles = max(math.ceil(rows / workers / SORTED_ROWS), 1)
+    @classmethod
+    def for_auto(cls, conditions: Conditions, **tuned: Any) -> Self:
+        bins = int(np.clip(HISTOGRAM_BINS // conditions.features, 32, 128))
+        return cls(parameters({"max_bin": bins}, tuned, dict(conditions.xgboost)))
 
-        def deal(block: Examples) -> Iterator[tuple[int, int, tuple[int, Examples]]]:
-            lots = block.order % (workers * piles)
-            for lot in np.unique(lots).tolist():
-                yield lot % workers, lot, (lot, block.take(lots == lot))
+    def describe(self) -> str:
+        params = parameters(DEFAULTS, self.params)
+        kind = "random forest" if params.get("num_parallel_tree", 1) > 1 else "boosted trees"
+        return f"{kind}, depth {params['max_depth']}, learning rate {params['learning_rate']}"
 
-        results = [result for _, result in sorted(examples.flat_map(deal).together(workers, self._work))]
-        return results[0]._replace(workers=tuple(result.workers[0] for result in results))
+    @property
+    def rounds(self) -> int:
+        return parameters(DEFAULTS, self.params)["n_estimators"]
 
-    def _work(self, gang: Gang, lots: Iterator[tuple[int, Examples]]) -> list[tuple[int, Boosted]]:
-        training = [Examples.none(len(self.types))]
-        validation = training.copy()
-        for _, group in itertools.groupby(lots, lambda lot: lot[0]):
-            train, valid = Examples.joined(block for _, block in group).in_order().parted()
-            training.append(train)
-            validation.append(valid)
-        train = Examples.joined(training)
-        valid = Examples.joined(validation)
-        del training, validation
-        with _connected(gang), _allowed(self.threads), xgb.config_context(verbosity=0):
-            shift = self.shift or 0.0
-            booster = self._train(train, valid, shift)
-            if self.shift is None and _total(len(valid.target)):
-                shift = best_shift(tree_margins(booster, valid.matrix), valid)
-                if _total((train.origin == BROOD).sum()):  # train again, so that the shift lands on the targets
-                    booster = self._train(train, valid, shift)
-            trees = Trees(bytes(booster.save_raw("ubj")) if gang.rank == 0 else b"")
-        reached = Reached(*np.bincount(train.origin, minlength=3).tolist())
-        return [(gang.rank, Boosted(trees, shift, booster.num_boosted_rounds(), (reached,)))]
+    def settled(self, fitted: Sequence[Self], longer: float) -> Self:
+        rounds = settled_rounds([learner.rounds for learner in fitted], longer, self.rounds)
+        return self._with(rounds, float(np.mean([learner.shift or 0.0 for learner in fitted])))
 
-    def _train(self, train: Examples, valid: Examples, shift: float) -> xgb.Booster:
-        threads = (self.threads or thread_count()) if train.matrix.size >= THREADED_VALUES else 1
-        fixed = {"objective": "binary:logistic", "eval_metric": "logloss", "nthread": threads}
-        params = parameters(DEFAULTS, fixed, self.params)
-        rounds = params.pop("n_estimators")
-        patience = params.pop("early_stopping_rounds")
-        samples = train.origin == BROOD
-        shifted = shift and _total(samples.sum())
+    def _with(self, rounds: int, shift: float) -> Self:
+        return replace(self, params=parameters(self.params, {"n_estimators": rounds}), shift=shift)
 
-        def matrix(rows: Examples, weight: np.ndarray, **more: object) -> xgb.DMatrix:
-            shared = {"feature_types": self.types, "max_bin": params.get("max_bin"), "nthread": params["nthread"]}
-            return xgb.QuantileDMatrix(
-                rows.matrix, rows.target, weight=weight, enable_categorical=True, **shared | more
-            )
+    def fit(self, task: Task) -> Fit:
+        from brood_spark.learners.trees.training import Booster
 
-        data = matrix(
-            train, train.weight, base_margin=special.logit(params["base_score"]) + shift * samples if shifted else None
+        given = {name: value for name, value in self.params.items() if not name.endswith("_constraints")}
+        positive_weight = given.pop("scale_pos_weight", 1.0)
+        inflation = task.inflation * positive_weight
+        shift = self.shift
+        if shift is None and not (task.calibrate and inflation != 1):
+            shift = task.draw_shift
+        booster = Booster(
+            params=parameters({"seed": task.seed, "base_score": task.start}, given, _constraints(task)),
+            types=task.encoder.matrix_types(),
+            inflation=inflation,
+            shift=shift,
+            threads=task.threads,
+            deadline=task.deadline,
         )
-        watch = [_Watch(self.deadline)]
-        if not patience or not _total(len(valid.target)):
-            return xgb.train(params, data, rounds, callbacks=watch)
-        # Validation rows are weighted as training rows were, or the inflated odds would stop training at once.
-        check = matrix(valid, valid.weight * np.where(valid.target == 1, self.inflation, 1.0), ref=data)
-        stopping = [xgb.callback.EarlyStopping(rounds=patience, save_best=True), *watch]
-        return xgb.train(params, data, rounds, evals=[(check, "valid")], callbacks=stopping, verbose_eval=False)
+        examples = task.examples
+        if positive_weight != 1:
+            examples = examples.map(lambda block: block.with_positives_weighted(positive_weight))
+        boosted = booster.fit(examples, task.rows, task.workers)
+        return Fit(boosted.trees, boosted.shift, self._with(boosted.rounds, boosted.shift), boosted.workers)
 
 
-class _Watch(xgb.callback.TrainingCallback):
-    """Shows progress, and stops all workers together at the deadline."""
-
-    def __init__(self, deadline: float | None) -> None:
-        self.deadline = deadline
-        self.shown = time.monotonic()
-
-    def before_iteration(self, model: xgb.Booster, epoch: int, evals_log: object) -> bool:
-        if time.monotonic() - self.shown > PROGRESS_SECONDS:
-            log.info("  %d rounds of trees done", epoch)
-            self.shown = time.monotonic()
-        return bool(epoch and self.deadline and _total(time.time() > self.deadline))
-
-
-def _allowed(threads: int | None) -> contextlib.AbstractContextManager[object]:
-    """Spark holds a task's OpenMP to the task's share of the cores, and XGBoost's `nthread` cannot go past that."""
-    return threadpool_limits(threads, "openmp") if threads else contextlib.nullcontext()
-
-
-def _total(value: float | np.number) -> float:
-    """The sum over all workers."""
-    return float(xgb.collective.allreduce(np.array([value], float), xgb.collective.Op.SUM)[0])
-
-
-def best_shift(margins: np.ndarray, rows: Examples) -> float:
-    """The shift with the least log loss: it makes the mean probability the positive share."""
-
-    def excess(shift: float) -> float:
-        return _total(rows.weight @ (special.expit(margins + shift) - rows.target))
-
-    return optimize.brentq(excess, -100, 100) if excess(-100) < 0 < excess(100) else 0.0
-
-
-@contextlib.contextmanager
-def _connected(gang: Gang) -> Iterator[None]:
-    """The first worker runs XGBoost's tracker. A single worker opens no port."""
-    if gang.size == 1:
-        yield
-        return
-    tracker = None
-    if gang.rank == 0:
-        tracker = xgb.tracker.RabitTracker(gang.size, socket.getaddrinfo(gang.host, None)[0][4][0], sortby="task")
-        tracker.start()
-    address = json.loads(gang.all_gather(json.dumps(tracker.worker_args()) if tracker else "")[0])
-    with xgb.collective.CommunicatorContext(**address, dmlc_task_id=f"{gang.rank:06d}"):
-        yield
-    if tracker:
-        tracker.wait_for()
+def _constraints(task: Task) -> Parameters:
+    """Translates the constraints on features into XGBoost's, which go by the columns of the matrix."""
+    constraints = task.constraints
+    translated: Parameters = {}
+    if constraints.signs:
+        translated["monotone_constraints"] = f"({','.join(map(str, constraints.matrix_signs(task.encoder)))})"
+    if constraints.interactions:
+        translated["interaction_constraints"] = str(constraints.matrix_groups(task.encoder))
+    return translated

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from brood_spark.core.settings import Settings
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
 
@@ -21,12 +20,12 @@ class Capacity:
         machines = engine.machines()
         return Capacity(machines, engine.worker_memory(), slots if machines == 1 and slots > 1 else None)
 
-    def workers(self, rows: int, slots: int, settings: Settings) -> int:
-        """On one machine, one worker has all the cores, and so needs no network."""
-        return settings.engine.workers or (1 if self.machines == 1 else max(1, min(slots, rows // ROWS_PER_WORKER)))
+    def workers(self, rows: int, slots: int, given: int | None) -> int:
+        """Counts the workers for these rows. On one machine, one worker has all the cores, and needs no network."""
+        return given or (1 if self.machines == 1 else max(1, min(slots, rows // ROWS_PER_WORKER)))
 
-    def refuse_too_large(self, rows: int, features: int, slots: int, settings: Settings) -> None:
-        workers = self.workers(rows, slots, settings)
+    def refuse_too_large(self, rows: int, features: int, slots: int, given_workers: int | None) -> None:
+        workers = self.workers(rows, slots, given_workers)
         needed = rows * features * BYTES_PER_VALUE / workers
         if self.worker_memory and needed > self.worker_memory:
             raise InputError(

@@ -9,20 +9,19 @@ import numpy as np
 from brood_spark.core.settings import Settings
 from brood_spark.encoders.encoder import Encoder
 from brood_spark.errors import InputError, nearest
-from brood_spark.learners.parameters import Parameters
 from brood_spark.tables.schema import Schema
 
 
 @dataclass(frozen=True)
 class Constraints:
-    """Features go by their places in `Schema.names`."""
+    """Monotone and interaction constraints. Features go by their places in `Schema.names`."""
 
     signs: Mapping[int, int]  # 1 where the probability may only rise, and -1 where it may only fall
     interactions: Sequence[Sequence[int]] | None = None  # the groups of features that may share a branch
 
     @staticmethod
     def of(settings: Settings, schema: Schema, order: Sequence[str]) -> "Constraints":
-        """`order` has the features as the input does, for constraints that go by position."""
+        """Reads the settings. `order` has the features as the input does, for constraints that go by position."""
         stated = [("features.increasing", name, 1) for name in settings.features.increasing]
         stated += [("features.decreasing", name, -1) for name in settings.features.decreasing]
         given = _monotone(settings.xgboost.get("monotone_constraints"), order)
@@ -38,24 +37,20 @@ class Constraints:
         return Constraints(signs, places or None)
 
     def matrix_signs(self, encoder: Encoder) -> np.ndarray:
-        """For each column. A flag for nulls is free, as a null is neither high nor low."""
+        """Gives the sign of each column of the matrix. A flag for nulls is free: a null is neither high nor low."""
         signs = np.zeros(len(encoder.matrix_types()), int)
         numeric = np.flatnonzero(encoder.active[: encoder.numeric_count])
         signs[: len(numeric)] = [self.signs.get(feature, 0) for feature in numeric.tolist()]
         return signs
 
-    def parameters(self, encoder: Encoder) -> Parameters:
-        found: Parameters = {}
-        if self.signs:
-            found["monotone_constraints"] = f"({','.join(map(str, self.matrix_signs(encoder)))})"
-        if self.interactions:
-            features = encoder.matrix_features()
-            groups = [np.flatnonzero(np.isin(features, group)).tolist() for group in self.interactions]
-            found["interaction_constraints"] = json.dumps([group for group in groups if group] or [[0]])
-        return found
+    def matrix_groups(self, encoder: Encoder) -> list[list[int]]:
+        """Lists the groups of the matrix's columns that may share a branch."""
+        features = encoder.matrix_features()
+        groups = [np.flatnonzero(np.isin(features, group)).tolist() for group in self.interactions or ()]
+        return [group for group in groups if group] or [[0]]
 
     def underivable(self, schema: Schema) -> set[int]:
-        """The numeric features that no derived column may read, since it could break a constraint."""
+        """Lists the numeric features that no derived column may read, since it could break a constraint."""
         return set(range(len(schema.numeric))) if self.interactions else set(self.signs)
 
 
@@ -66,7 +61,7 @@ def _place(setting: str, name: str, schema: Schema) -> int:
 
 
 def _parsed(setting: str, given: object) -> object:
-    """XGBoost also takes these as text."""
+    """Parses constraints that are given as text, which XGBoost also takes."""
     try:
         return (
             json.loads(given.replace("(", "[").replace(")", "]").replace(",]", "]"))

@@ -7,10 +7,13 @@ import numpy as np
 
 from brood_spark.core.hashing import mix
 from brood_spark.core.rows import Rows
-from brood_spark.encoders.encoder import Encoder
-from brood_spark.sampling.methods import Targets
 
 VALIDATION = -1  # in place of an origin
+
+
+def log_losses(margins: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Computes each row's log loss from its log-odds and its label or soft target."""
+    return np.logaddexp(0, margins) - target * margins
 
 
 class Examples(NamedTuple):
@@ -21,21 +24,9 @@ class Examples(NamedTuple):
     order: np.ndarray  # a hash that sorts the rows the same way however they arrive
 
     @staticmethod
-    def for_training(rows: Rows, encoder: Encoder, targets: Targets, mean_weight: float) -> "Examples":
-        """Of encoded rows. Weights average 1, so that their unit does not change how strongly trees are damped."""
-        weight = targets.weights(rows.label, rows.origin) * rows.weights / mean_weight
-        target = targets.targets(rows.label, rows.origin)
-        order = mix(rows.identity(), rows.origin)
-        return Examples(
-            encoder.matrix(rows, training=True), target.astype("f4"), weight.astype("f4"), rows.origin, order
-        )
-
-    @staticmethod
-    def for_validation(rows: Rows, encoder: Encoder, mean_weight: float) -> "Examples":
-        rows = encoder.encode(rows)
-        origin = np.full_like(rows.origin, VALIDATION)
-        weight = (rows.weights / mean_weight).astype("f4")
-        return Examples(encoder.matrix(rows), rows.label.astype("f4"), weight, origin, mix(rows.identity(), origin))
+    def of(rows: Rows, matrix: np.ndarray, target: np.ndarray, weight: np.ndarray, origin: np.ndarray) -> "Examples":
+        order = mix(rows.identity(), origin) + (0 if rows.fold is None else rows.fold)
+        return Examples(matrix, target.astype("f4"), weight.astype("f4"), origin, order)
 
     @staticmethod
     def none(columns: int) -> "Examples":
@@ -51,12 +42,17 @@ class Examples(NamedTuple):
         return Examples(*(array[which] for array in self))
 
     def parted(self) -> tuple["Examples", "Examples"]:
-        """The training rows and the validation rows."""
+        """Separates the training rows from the validation rows."""
         return self.take(self.origin != VALIDATION), self.take(self.origin == VALIDATION)
 
     def log_loss(self, margins: np.ndarray) -> float:
-        """Summed over the rows, by their weights."""
-        return float(self.weight @ (np.logaddexp(0, margins) - self.target * margins))
+        """Sums the log loss of these log-odds over the rows, by their weights."""
+        return float(self.weight @ log_losses(margins, self.target))
+
+    def with_positives_weighted(self, factor: float) -> "Examples":
+        """Multiplies the weights of the positive training rows, as XGBoost's `scale_pos_weight` does."""
+        positive = (self.target == 1) & (self.origin != VALIDATION)
+        return self._replace(weight=np.where(positive, self.weight * np.float32(factor), self.weight))
 
     def in_order(self) -> "Examples":
         return self.take(np.argsort(self.order))

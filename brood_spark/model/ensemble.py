@@ -1,99 +1,34 @@
-"""The fitted learners, and their weighted sum in log-odds."""
+"""A model's members, each an encoder and a predictor, and their weighted sum in log-odds."""
 
-import functools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
-import xgboost as xgb
 from scipy import special
 
-from brood_spark.core.threads import thread_count
+from brood_spark.core.records import Json, as_json
 from brood_spark.encoders.encoder import Encoder
-from brood_spark.learners.trees.nodes import Nodes
-from brood_spark.learners.trees.shapley import TreeShap
-from brood_spark.learners.trees.walk import Walk
+from brood_spark.inputs.graph_values import GraphFeatures, Value
+from brood_spark.learners.base import Predictor, StoredPredictor
+from brood_spark.learners.registry import LEARNERS
+from brood_spark.learners.trees.predictor import Trees, installed_release
 from brood_spark.tables.schema import Features
-
-LINEAR_REACH = 3.0  # a linear model's inputs are cut off here, so that it does not extrapolate without end
-
-
-class Learner(Protocol):
-    def margins(self, matrix: np.ndarray) -> np.ndarray:
-        """(n,): log-odds."""
-
-
-@dataclass(frozen=True)
-class Trees:
-    raw: bytes  # XGBoost's UBJSON
-
-    def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return Trees, (self.raw,)
-
-    @functools.cached_property
-    def booster(self) -> xgb.Booster:
-        return xgb.Booster({"nthread": thread_count()}, model_file=bytearray(self.raw))
-
-    def margins(self, matrix: np.ndarray) -> np.ndarray:
-        return tree_margins(self.booster, matrix)
-
-    @functools.cached_property
-    def _nodes(self) -> Nodes:
-        return Nodes.of(self.booster)
-
-    @functools.cached_property
-    def walk(self) -> Walk:
-        return Walk(self._nodes)
-
-    @functools.cached_property
-    def _shap(self) -> TreeShap:
-        return TreeShap(self._nodes)
-
-    def contributions(self, matrix: np.ndarray) -> np.ndarray:
-        """(n, columns + 1): exact TreeSHAP values, and last the base value."""
-        return self._shap.contributions(matrix)
-
-
-def tree_margins(booster: xgb.Booster, matrix: np.ndarray) -> np.ndarray:
-    if not len(matrix):
-        return np.empty(0)
-    return booster.inplace_predict(matrix, predict_type="margin", validate_features=False).astype(float)
-
-
-@dataclass(frozen=True)
-class Linear:
-    """Logistic regression on asinh((x - centre) / scale), cut off at ±`LINEAR_REACH`. Arrays are (columns,)."""
-
-    centre: np.ndarray
-    scale: np.ndarray
-    slopes: np.ndarray
-    if_null: np.ndarray  # what a null adds, in place of its slope's term
-    means: np.ndarray  # of each column's term over the training rows
-    intercept: float
-
-    def squashed(self, matrix: np.ndarray) -> np.ndarray:
-        return np.arcsinh((matrix - self.centre) / self.scale).clip(-LINEAR_REACH, LINEAR_REACH)
-
-    def terms(self, matrix: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(matrix), self.if_null, self.squashed(matrix) * self.slopes)
-
-    def margins(self, matrix: np.ndarray) -> np.ndarray:
-        return self.terms(matrix).sum(axis=1) + self.intercept
-
-    def contributions(self, matrix: np.ndarray) -> np.ndarray:
-        """As for trees. The terms add up, so each one's Shapley value is its distance from its mean."""
-        return np.column_stack(
-            [self.terms(matrix) - self.means, np.full(len(matrix), self.intercept + self.means.sum())]
-        )
 
 
 @dataclass(frozen=True)
 class Member:
     encoder: Encoder
-    learner: Learner
-    shift: float = 0.0  # added to the margin, to undo resampling or class weights
+    predictor: Predictor
+    shift: float = 0.0  # added to the log-odds, to undo resampling or class weights
     weight: float = 1.0
+
+    @property
+    def storable(self) -> StoredPredictor:
+        assert isinstance(self.predictor, StoredPredictor)
+        return self.predictor
+
+    def shifted(self, shift: float) -> "Member":
+        return replace(self, shift=self.shift + shift)
 
 
 @dataclass(frozen=True)
@@ -103,7 +38,7 @@ class Ensemble:
     in_log_odds: bool = True  # format 1 takes the weighted mean of probabilities instead
 
     def _matrices(self, features: Features) -> Iterator[tuple[Member, np.ndarray]]:
-        """Members next to each other may share their encoder."""
+        """Yields each member with its matrix, which neighbours that share an encoder share too."""
         last = None
         for member in self.members:
             if member.encoder is not last:
@@ -111,31 +46,61 @@ class Ensemble:
                 last = member.encoder
             yield member, matrix
 
-    def margins(self, features: Features) -> np.ndarray:
-        return self._summed(features, lambda learner, matrix: learner.margins(matrix))
-
-    def margins_of_one(self, features: Features) -> np.ndarray:
-        """The same for a single row. It is quicker from the second call on."""
-
-        def walked(learner: Learner, matrix: np.ndarray) -> np.ndarray:
-            return np.array([learner.walk.margin(matrix[0])]) if isinstance(learner, Trees) else learner.margins(matrix)
-
-        return self._summed(features, walked)
-
-    def _summed(self, features: Features, margins_of: Callable[[Learner, np.ndarray], np.ndarray]) -> np.ndarray:
+    def margins(self, features: Features, one_row: bool = False) -> np.ndarray:
+        """Computes each row's log-odds. `one_row` is quicker for a single row, from the second call on."""
         total = np.zeros(len(features.x))
         for member, matrix in self._matrices(features):
-            margins = margins_of(member.learner, matrix) + member.shift
+            predict = member.predictor.margins_of_one if one_row else member.predictor.margins
+            margins = predict(matrix) + member.shift
             total += member.weight * (margins if self.in_log_odds else special.expit(margins))
         return total + self.shift if self.in_log_odds else special.logit(np.minimum(total, 1))
 
     def contributions(self, features: Features) -> np.ndarray:
-        """(n, p + c + 1): what each feature adds to the margin, and last the base value."""
+        """Computes what each feature adds to the log-odds, (n, p + c + 1), with the base value last."""
         total = np.zeros((len(features.x), features.x.shape[1] + features.levels.shape[1] + 1))
         total[:, -1] = self.shift + sum(member.weight * member.shift for member in self.members)
         for member, matrix in self._matrices(features) if len(total) else ():
-            assert isinstance(member.learner, Trees | Linear)
-            found = member.weight * member.learner.contributions(matrix)
+            by_column = member.weight * member.storable.contributions(matrix)
             for column, feature in enumerate([*member.encoder.matrix_features(), -1]):
-                total[:, feature] += found[:, column]
+                total[:, feature] += by_column[:, column]
         return total
+
+    def onnx(self, features: GraphFeatures) -> Value:
+        """Computes the probability in a graph."""
+        total = features.zeros
+        matrices: dict[int, Value] = {}
+        for member in self.members:
+            if id(member.encoder) not in matrices:
+                matrices[id(member.encoder)] = member.encoder.onnx(features)
+            margins = member.storable.onnx(matrices[id(member.encoder)]) + member.shift
+            total += (margins if self.in_log_odds else margins.then("Sigmoid")) * member.weight
+        return (total + self.shift).then("Sigmoid") if self.in_log_odds else total.then("Min", 1)
+
+    def stored(self) -> Json:
+        encoders: list[Json] = []
+        members = []
+        for member in self.members:
+            if (encoder := as_json(member.encoder.stored())) not in encoders:
+                encoders.append(encoder)
+            own = {"encoder": encoders.index(encoder), "shift": member.shift, "weight": member.weight}
+            members.append({"kind": member.storable.kind, **own, **member.storable.stored()})
+        releases = [member.predictor.oldest_xgboost for member in self.members if isinstance(member.predictor, Trees)]
+        return {
+            "oldest_xgboost": max(releases, default=installed_release()),
+            "average": "log_odds" if self.in_log_odds else "probabilities",
+            "shift": self.shift,
+            "members": sorted(members, key=lambda member: member["encoder"]),
+            "encoders": encoders,
+        }
+
+    @staticmethod
+    def restored(stored: Json) -> "Ensemble":
+        kinds = {learner.predictor.kind: learner.predictor for learner in LEARNERS}
+        encoders = list(map(Encoder.restored, stored["encoders"]))
+        members = []
+        for member in stored["members"]:
+            encoder = encoders[member["encoder"]]
+            fields = member | {"oldest_xgboost": stored["oldest_xgboost"]}
+            predictor = kinds[member["kind"]].restored(fields, len(encoder.matrix_types()))
+            members.append(Member(encoder, predictor, member["shift"], member["weight"]))
+        return Ensemble(tuple(members), stored["shift"], stored["average"] == "log_odds")

@@ -1,6 +1,6 @@
-"""A trained model, and how it scores arrays."""
+"""A model as a pipeline of fitted steps. Every way of scoring, and the test in `train`, goes through it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,59 +8,62 @@ import numpy as np
 import pyarrow as pa
 from scipy import special
 
-from brood_spark.core.rows import UNSEEN_LEVEL
 from brood_spark.core.settings.definitions import Cost
-from brood_spark.core.settings.fields import Label
-from brood_spark.errors import InputError
-from brood_spark.guard.policy import Assessment, Prudence
-from brood_spark.model.drift import Observed, Reference, binned, gap_counts
+from brood_spark.errors import InputError, nearest
+from brood_spark.guard.policy import Novelty, NoveltyPolicy
+from brood_spark.guard.queue import Queue
+from brood_spark.inputs.reading import Inputs
 from brood_spark.model.ensemble import Ensemble
+from brood_spark.model.learnt_rows import RowSketch
+from brood_spark.model.reference import Reference
+from brood_spark.model.target import Target
 from brood_spark.tables.schema import Features, Schema
+from brood_spark.tables.types import from_sql_name
 
 SUREST = 1 - 1e-15
+REASON = pa.struct([("feature", pa.string()), ("value", pa.string()), ("contribution", pa.float64())])
+GUARD_COLUMNS = {
+    "_novelty": pa.float64(),
+    "_novel": pa.bool_(),
+    "_novel_columns": pa.list_(pa.string()),
+    "_priority": pa.float64(),
+}
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What the model predicts."""
-
-    column: str
-    type: str  # as Spark's SQL names it
-    negative: Label
-    positive: Label
-    others: Sequence[Label] = ()  # the classes behind the negative, for one against the rest
-
-
-class Scores(NamedTuple):
-    margins: np.ndarray  # the members' own log-odds
-    probability: np.ndarray
-    filled: Features  # what the members were given
-    assessment: Assessment | None  # None without a guard
-
-
-def scores_of(features: Features, margins_of: Callable[[Features], np.ndarray], prudence: Prudence | None) -> Scores:
-    if prudence is None:
-        margins = margins_of(features)
-        return Scores(margins, special.expit(margins), features, None)
-    assessment = prudence.assess(features)
-    margins = margins_of(assessment.filled)
-    return Scores(margins, prudence.probability(margins, assessment), assessment.filled, assessment)
+def added_names(guarded: bool, reasons: bool, prefix: str) -> list[str]:
+    """Names the columns that `predict` adds."""
+    names = ["probability", "prediction", *(GUARD_COLUMNS if guarded else ()), *["_reasons"] * reasons]
+    return [prefix + name for name in names]
 
 
 def flagged(probability: np.ndarray, threshold: float, costs: np.ndarray | None) -> np.ndarray:
-    """`costs` (n, 2), of a miss and of an alert, decide where there are any."""
+    """Flags the alerts. `costs` (n, 2), of a miss and of an alert, decide where there are any."""
     return probability >= threshold if costs is None else probability * costs[:, 0] > costs[:, 1]
+
+
+class Prediction(NamedTuple):
+    """What the steps make of some rows."""
+
+    features: Features  # as they were read
+    filled: Features  # as the members got them
+    margins: np.ndarray  # the members' own log-odds
+    probability: np.ndarray
+    findings: Novelty | None  # None without a guard
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    schema: Schema
+    """All its steps were fitted to the same rows."""
+
+    inputs: Inputs
     ensemble: Ensemble
-    outcome: Outcome
+    target: Target
     threshold: float
     ranges: np.ndarray  # (2, p): the lowest and highest training values
-    prudence: Prudence | None = None
+    guard: NoveltyPolicy | None = None
+    queue: Queue | None = None  # with a guard
     reference: Reference | None = None  # format 1 has none
+    learnt_rows: RowSketch | None = None  # formats 1 and 2 have none
     cost: Cost = Cost()  # noqa: RUF009 - it is frozen
     group: str | None = None  # the columns that `train` was given, which `evaluate` uses too
     weight: str | None = None
@@ -68,43 +71,68 @@ class Pipeline:
     accept_drift: bool = False
 
     @property
+    def schema(self) -> Schema:
+        return self.inputs.schema
+
+    @property
     def needed_columns(self) -> list[str]:
         return list(dict.fromkeys([*self.schema.names, *self.cost.columns]))
 
-    def added_schema(self) -> pa.Schema:
-        from brood_spark.model.batches import Scorer
+    @property
+    def number_columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.schema.numeric, *self.cost.columns]))
 
-        return Scorer(self, {}, self.prefix).added_schema
+    def added_schema(self, reasons: bool = False) -> pa.Schema:
+        """Describes the columns that `predict` adds."""
+        kinds = [pa.float64(), from_sql_name(self.target.type)]
+        kinds += GUARD_COLUMNS.values() if self.guard else ()
+        kinds += [pa.list_(REASON)] * reasons
+        return pa.schema(zip(added_names(bool(self.guard), reasons, self.prefix), kinds, strict=True))
 
     def priced(self, cost: Cost) -> "Pipeline":
-        """With other costs, if any are given."""
+        """Returns the model with other costs, if any are given."""
         return self if cost.miss is None else replace(self, cost=cost)
 
-    def score(self, features: Features) -> Scores:
-        return scores_of(features, self.ensemble.margins, self.prudence)
+    def refuse_missing(self, names: Sequence[str], wanted: Sequence[str]) -> None:
+        """Refuses an input whose columns `names` lack one of those `wanted`."""
+        for name in wanted:
+            if name not in names:
+                what = "feature" if name in self.schema.names else "cost column"
+                others = [other for other in names if other not in wanted]
+                raise InputError(
+                    f"The model needs the {what} {name!r}, and the input has none. {nearest(name, others)}"
+                )
 
-    def contributions(self, scores: Scores) -> np.ndarray:
-        """(n, p + c + 2): each feature's, the base value and the guard's. They add up to the logit of `probability`."""
+    def predict(self, features: Features, one_row: bool = False) -> Prediction:
+        """Runs the guard and the members. `one_row` is quicker for a single row, and gives the same."""
+        if self.guard is None:
+            margins = self.ensemble.margins(features, one_row)
+            return Prediction(features, features, margins, special.expit(margins), None)
+        findings = self.guard.assess(features)
+        filled = self.guard.detector.gaps.filled(features)
+        margins = self.ensemble.margins(filled, one_row)
+        return Prediction(features, filled, margins, self.guard.probability(margins, findings), findings)
+
+    def probability(self, margins: np.ndarray, findings: Novelty | None) -> np.ndarray:
+        """Turns log-odds into probabilities, under the guard's floor."""
+        return self.guard.probability(margins, findings) if self.guard and findings else special.expit(margins)
+
+    def guard_columns(self, prediction: Prediction) -> list[np.ndarray]:
+        """Computes the values of `GUARD_COLUMNS`, with the novel columns as feature numbers. Empty without a guard."""
+        if not (self.guard and self.queue and prediction.findings):
+            return []
+        novelty, novel, _ = prediction.findings
+        novel_columns = self.guard.detector.novel_columns(prediction.features, novel)
+        return [novelty, novel, novel_columns, self.queue.priority(novelty, prediction.margins)]
+
+    def contributions(self, prediction: Prediction) -> np.ndarray:
+        """Splits the logit of `probability` among the features, the base value and the guard, (n, p + c + 2)."""
         self.require_log_odds()
-        moved = scores.probability != special.expit(scores.margins)
-        guard = np.where(moved, special.logit(scores.probability.clip(1 - SUREST, SUREST)) - scores.margins, 0.0)
-        return np.column_stack([self.ensemble.contributions(scores.filled), guard])
+        moved = prediction.probability != special.expit(prediction.margins)
+        logit = special.logit(prediction.probability.clip(1 - SUREST, SUREST))
+        guard = np.where(moved, logit - prediction.margins, 0.0)
+        return np.column_stack([self.ensemble.contributions(prediction.filled), guard])
 
     def require_log_odds(self) -> None:
         if not self.ensemble.in_log_odds:
             raise InputError("This model has format 1, whose scores cannot be explained exactly. Train it again.")
-
-    def observe(self, features: Features, scores: Scores, alerts: np.ndarray) -> Observed:
-        beyond = (features.x < self.ranges[0]) | (features.x > self.ranges[1])
-        outside = beyond.any(axis=1) | (features.levels == UNSEEN_LEVEL).any(axis=1)
-        reference = self.reference
-        return Observed(
-            rows=len(alerts),
-            flagged=int(alerts.sum()),
-            outside=int(outside.sum()),
-            novel=int(scores.assessment.novel.sum()) if scores.assessment else 0,
-            probability=float(scores.probability.sum()),
-            gaps=gap_counts(features),
-            counts=reference.bins.counts(features) if reference else np.empty(0),
-            score_counts=binned(scores.probability, reference.score_edges) if reference else np.empty(0),
-        )

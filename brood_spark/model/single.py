@@ -1,59 +1,42 @@
 """Scores one row, given as a mapping, without building a table."""
 
-import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from brood_spark.errors import InputError
-from brood_spark.model.batches import added_names, needed_by, refuse_missing
-from brood_spark.model.pipeline import Pipeline, flagged, scores_of
+from brood_spark.core.settings.definitions import Cost
+from brood_spark.inputs.single_row import numbers_of, plain_value
+from brood_spark.model.pipeline import Pipeline, added_names, flagged
 from brood_spark.tables.description import bad_amounts
-from brood_spark.tables.levels import MISSING_WORDS
 from brood_spark.tables.schema import Features
 
 
-def score_one(model: Pipeline, row: Mapping[str, object]) -> dict[str, object]:
+def score_one(model: Pipeline, row: Mapping[Any, object]) -> dict[str, object]:
+    """Computes the columns that `predict` adds. As in a table, a key that is no string counts by its text."""
     schema = model.schema
-    values = {name: _plain(row[name]) for name in needed_by(model) if name in row}
-    if len(values) < len(needed_by(model)):
-        refuse_missing(model, list(row.keys()), needed_by(model))
-    x = np.array([[_number(name, values[name]) for name in schema.numeric]], float)
+    by_name = {str(key): value for key, value in row.items()}
+    needed = model.needed_columns
+    if not by_name.keys() >= set(needed):
+        model.refuse_missing(list(by_name), needed)
+    values = {name: plain_value(by_name[name]) for name in needed}
+    numbers = numbers_of(model.inputs, values, model.number_columns)
     codes = [codes.code(values[name]) for name, codes in zip(schema.categorical, schema.level_codes, strict=True)]
-    scores = scores_of(Features(x, np.array([codes], np.int32)), model.ensemble.margins_of_one, model.prudence)
-    alert = flagged(scores.probability, model.threshold, _costs(model, values))[0]
-    added: list[object] = [float(scores.probability[0]), model.outcome.positive if alert else model.outcome.negative]
-    if model.prudence and (assessment := scores.assessment):
-        strange = [schema.names[feature] for feature in model.prudence.strange_columns(assessment)[0] if feature >= 0]
-        priority = model.prudence.guard.priority(assessment.novelty, scores.margins)
-        added += [float(assessment.novelty[0]), bool(assessment.novel[0]), strange, float(priority[0])]
-    return dict(zip(added_names(bool(model.prudence), False, model.prefix), added, strict=True))
+    features = Features(np.array([[numbers[name] for name in schema.numeric]], float), np.array([codes], np.int32))
+
+    prediction = model.predict(features, one_row=True)
+    alert = flagged(prediction.probability, model.threshold, _costs(model.cost, numbers))[0]
+    added: list[object] = [float(prediction.probability[0]), model.target.positive if alert else model.target.negative]
+    if guard_columns := model.guard_columns(prediction):
+        novelty, novel, novel_features, priority = (column[0].tolist() for column in guard_columns)
+        added += [novelty, novel, [schema.names[feature] for feature in novel_features if feature >= 0], priority]
+    return dict(zip(added_names(bool(model.guard), False, model.prefix), added, strict=True))
 
 
-def _plain(value: object) -> object:
-    if value is pd.NA or value is pd.NaT:
+def _costs(cost: Cost, numbers: Mapping[str, float]) -> np.ndarray | None:
+    if cost.miss is None:
         return None
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _number(name: str, value: object) -> float:
-    """NaN for what is missing or infinite."""
-    if value is None or (isinstance(value, str) and value.strip().lower() in MISSING_WORDS):
-        return math.nan
-    try:
-        number = float(value)  # type: ignore[arg-type]
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The column {name!r} held numbers in training, and holds {value!r} here.") from error
-    return number if math.isfinite(number) else math.nan
-
-
-def _costs(model: Pipeline, values: Mapping[str, object]) -> np.ndarray | None:
-    if model.cost.miss is None:
-        return None
-    costs = []
-    for cost in (model.cost.miss, model.cost.alert):
-        if isinstance(cost, str) and not _number(cost, values[cost]) >= 0:
-            raise bad_amounts(cost, "costs")
-        costs.append(_number(cost, values[cost]) if isinstance(cost, str) else cost)
-    return np.array([costs], float)
+    for name in cost.columns:
+        if not numbers[name] >= 0:
+            raise bad_amounts(name, "costs")
+    return np.array([[numbers[given] if isinstance(given, str) else given for given in (cost.miss, cost.alert)]], float)

@@ -13,12 +13,12 @@ from brood_spark.model.drift import Drift
 from brood_spark.tables.description import TableFacts
 
 if TYPE_CHECKING:  # these load the samplers, which scoring does without
-    from brood_spark.evaluation.insight import Leaning, Push
-    from brood_spark.evaluation.standings import Score, Standings
-    from brood_spark.learners.boosting import Reached
+    from brood_spark.evaluation.insight import Importances, Push
+    from brood_spark.evaluation.standings import FoldScores, Standings
+    from brood_spark.evaluation.testing import Gain
+    from brood_spark.learners.base import WorkerRows
     from brood_spark.sampling.facts import SamplerFacts
     from brood_spark.search.choice import TrialRecord
-    from brood_spark.search.testing import Gain
 
 
 @dataclass(frozen=True)
@@ -68,11 +68,11 @@ class TrainFacts:
     positive_share: float
     guard: GuardFacts | None
     pushes: "Sequence[Push]"
-    leaning: "Leaning" = field(metadata=FLAT)
+    importances: "Importances" = field(metadata=FLAT)
     table: TableFacts = field(metadata=FLAT)
     sampler: "SamplerFacts" = field(metadata=FLAT)  # of the trial whose `rows` are counted
     rows: Mapping[str, int]
-    workers: "Sequence[Reached]"
+    workers: "Sequence[WorkerRows]"
     trials: "Sequence[TrialRecord]"
     notes: Sequence[str]
 
@@ -120,7 +120,7 @@ class ComparisonFacts:
     standings: "Standings" = field(metadata=FLAT)
     only_input: InputFacts | None = field(metadata=FLAT)
     inputs: Mapping[str, InputFacts]  # where there are several
-    scores: "Sequence[Score]"
+    scores: "Sequence[FoldScores]"
 
 
 @dataclass(frozen=True)

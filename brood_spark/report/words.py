@@ -58,7 +58,9 @@ def headline(report: Json) -> str:
 
 def support(report: Json) -> str:
     """What the headline rests on."""
-    if verdict := report.get("verdict"):
+    if (verdict := report.get("verdict")) and report.get("method") == "none" and report["guard"]:
+        return f"The guard's floor on novel rows changes its average precision by {report['gain']['rest']:+.3f}."
+    if verdict:
         interval = "" if verdict["low"] is None else f" (95% interval {verdict['low']:+.3f} to {verdict['high']:+.3f})"
         doubt = (
             f" These figures depend on the suspect columns: {', '.join(report['suspects'])}."

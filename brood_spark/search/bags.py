@@ -1,7 +1,7 @@
 """`auto` on a table that fits in a task: every recipe is fitted to each fold, and judged by the rows left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,14 +9,18 @@ from brood_spark.core.progress import log
 from brood_spark.core.rows import Rows
 from brood_spark.engines.local import Local
 from brood_spark.evaluation.splits import TRAIN, VALID, Fold, inner_folds, part_counts
+from brood_spark.learners.base import AutoLearner
 from brood_spark.learners.constraints import Constraints
+from brood_spark.learners.symmetric.learner import SymmetricTrees
 from brood_spark.model.ensemble import Ensemble
 from brood_spark.search.blending import HeldOut, Prior, blends
-from brood_spark.search.choice import Choice, Ingredient, TrialRecord, plain
-from brood_spark.search.members import Recipe
-from brood_spark.search.recipes import SMALL, trials_for
-from brood_spark.search.trials import Outcome, Runner, Trial, margins_of
-from brood_spark.tables.schema import Features, Schema
+from brood_spark.search.candidates import for_small_tables, trials_for
+from brood_spark.search.choice import Choice, Classifier, TrialRecord, plain, stand_ins_of
+from brood_spark.search.plan import Ingredient, Plan
+from brood_spark.search.recipe import Recipe
+from brood_spark.search.stand_ins import HeldOutMargins, StandIn
+from brood_spark.search.trials import Runner, Trial, TrialResult
+from brood_spark.tables.schema import Schema
 
 FOLDS = 5
 MEMBERS = 5  # recipes in the model; each costs time in scoring
@@ -24,133 +28,109 @@ PRIOR_STRENGTH = 30.0  # few positives cannot tell good recipes apart, and a fix
 SYMMETRIC_LEAD = 0.6  # in that mix, on a table of numbers alone
 REFIT_ROUNDS = 1.5  # times the folds': the refit has about that many times their rows
 
+Bag = Sequence[TrialResult]  # one recipe, on each fold
+
 
 def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float | None) -> Choice:
-    """The runner's rows are the training and validation rows of `fold`."""
+    """Chooses a blend of recipes by their out-of-fold scores. The runner has the training and validation rows."""
     settings = runner.settings
-    data = runner.data
-    rows = Rows.concat(data.rows.collect())
-    rows = rows[np.argsort(rows.identity(), kind="stable")]
-    folds = _usable_folds(runner, rows, fold)
-    baseline_trial = plain(settings, constraints, fold)
-    candidates = trials_for(SMALL, data, settings, constraints)
+    rows = Rows.concat(runner.data.rows.collect())
+    rows = rows[np.lexsort((rows.records, rows.identity()))]
+    on_driver = replace(runner, data=replace(runner.data, rows=Local([rows])))
+    folds = _usable_folds(on_driver, fold)
+    candidates = trials_for(for_small_tables(), runner.data, settings, constraints)
     trials = [
         replace(trial, fold=inner, deadline=deadline, pictured=inner is folds[-1])
         for trial in candidates
         for inner in folds
     ]
     log.info("Trying %d recipes on %d folds", len(candidates), len(folds))
-    baseline, *outcomes = runner.outcomes([baseline_trial, *trials])
-    bags = [outcomes[start : start + len(folds)] for start in range(0, len(outcomes), len(folds))]
-    ran = [bag for bag in bags if all(outcome.fitted for outcome in bag)]
-    records = [TrialRecord(bag[0].trial.choices, False, 0.0, {}, _refusal(bag)) for bag in bags if _refusal(bag)]
-    if not ran:
-        return _only_plain(runner, fold, baseline, records)
+    stopped, *results = runner.results([plain(settings, constraints, fold), *trials])
+    baseline = _baseline(on_driver, fold, stopped)
+    bags = [results[start : start + len(folds)] for start in range(0, len(results), len(folds))]
+    refused = [TrialRecord(bag[0].trial.choices, False, 0.0, {}, _refusal(bag)) for bag in bags if _refusal(bag)]
+    bags = [bag for bag in bags if not _refusal(bag)]
+    if not bags:
+        return _only_plain(baseline, stopped, refused)
 
-    holder = _Holder(folds)
-    tuning = rows[holder.of(rows) >= 0]
-    margins = np.array([_HeldOutMargins(holder, [outcome.ensemble for outcome in bag])(tuning) for bag in ran])
-    held = HeldOut(margins, tuning.label == 1, tuning.weights)
-    resampled = np.array([bag[0].trial.resamples for bag in ran])
-    prior = _prior([bag[0].trial.recipe for bag in ran], data.schema)
+    out_of_fold = [HeldOutMargins(_stand_ins(folds, [result.ensemble for result in bag])) for bag in bags]
+    tuning = rows[out_of_fold[0].holder(rows) >= 0]
+    held = HeldOut(np.array([margins(tuning) for margins in out_of_fold]), tuning.label == 1, tuning.weights)
+    resampled = np.array([bag[0].trial.resamples for bag in bags])
+    prior = _prior([bag[0].trial.recipe for bag in bags], runner.data.schema)
     chosen, without, shown = blends(held, resampled, MEMBERS, settings.train.calibrate, prior)
-    shares = chosen.shares
-    records[:0] = [
-        TrialRecord(bag[0].trial.choices, bool(shares[i]), shares[i], held.figures(i)) for i, bag in enumerate(ran)
+    records = [
+        TrialRecord(bag[0].trial.choices, bool(share), share, held.figures(number))
+        for number, (bag, share) in enumerate(zip(bags, chosen.shares, strict=True))
     ]
 
-    members = [[outcome.fit().member for outcome in bag] for bag in ran]
+    members = [[result.fit().member for result in bag] for bag in bags]
     by_fold = [chosen.ensemble([[bag[number]] for bag in members]) for number in range(len(folds))]
     if settings.time:  # the earlier folds lack the latest rows, which matter most
         used = np.flatnonzero(chosen.weights + (without.weights if without else 0))
-        on_all_rows = runner.outcomes([Trial("auto", _settled(ran[number])) for number in used])
-        for number, outcome in zip(used, on_all_rows, strict=True):
-            members[number] = [outcome.fit().member]
+        on_all_rows = runner.results([Trial("auto", _settled(bags[number])) for number in used])
+        for number, result in zip(used, on_all_rows, strict=True):
+            members[number] = [result.fitted.member] if result.fitted else members[number][-1:]
+    weighted = zip(bags, chosen.weights, strict=True)
     return Choice(
-        ensemble=chosen.ensemble(members),
-        baseline=baseline.ensemble,
+        plan=Plan(
+            [Ingredient(_settled(bag, REFIT_ROUNDS), weight) for bag, weight in weighted if weight], chosen.shift
+        ),
+        model=Classifier(chosen.ensemble(members), stand_ins_of(on_driver, _stand_ins(folds, by_fold))),
+        baseline=baseline,
         unresampled=without.ensemble(members) if without else None,
-        held_out=_HeldOutMargins(holder, by_fold),
-        tuning=Local([tuning]),
-        ingredients=[
-            Ingredient(_settled(bag, REFIT_ROUNDS), weight)
-            for bag, weight in zip(ran, chosen.weights, strict=True)
-            if weight
-        ],
-        trials=records,
-        shown=ran[shown][-1],
+        trials=[*records, *refused],
+        shown=bags[shown][-1],
     )
 
 
-def _usable_folds(runner: Runner, rows: Rows, outer: Fold) -> list[Fold]:
-    """Those whose both sides hold both classes; failing any, the one split that is known to."""
-    data = replace(runner.data, rows=Local([rows]))
+def _baseline(runner: Runner, fold: Fold, stopped: TrialResult) -> Classifier:
+    """Fits plain XGBoost to the validation rows too, as the model is, with the rounds that they chose."""
+    validated = Classifier.validated(stopped.ensemble, runner, fold)
+    on_all_rows = Plan([Ingredient(stopped.fit().recipe, 1.0)]).fit(runner).ensemble
+    return validated._replace(ensemble=on_all_rows or validated.ensemble)
+
+
+def _stand_ins(folds: Sequence[Fold], ensembles: Sequence[Ensemble]) -> list[StandIn]:
+    return [StandIn(fold.parts, ensemble) for fold, ensemble in zip(folds, ensembles, strict=True)]
+
+
+def _usable_folds(runner: Runner, outer: Fold) -> list[Fold]:
+    """Makes folds whose both sides hold both classes. Failing that, it returns the one split that is known to."""
+    data = runner.data
     folds = inner_folds(data, runner.settings, int(np.clip(data.counts.min(), 2, FOLDS)))
-    counts = part_counts(data, folds)
-    usable = [fold for fold, found in zip(folds, counts, strict=True) if found[TRAIN].all() and found[VALID].all()]
-    return (
-        usable
-        if len(usable) == len(folds) or (usable and usable[-1] is folds[-1] and runner.settings.time)
-        else [outer]
-    )
+    by_fold = zip(folds, part_counts(data, folds), strict=True)
+    usable = [fold for fold, counts in by_fold if counts[TRAIN].all() and counts[VALID].all()]
+    has_the_latest = runner.settings.time and usable and usable[-1] is folds[-1]
+    return usable if len(usable) == len(folds) or has_the_latest else [outer]
 
 
 def _prior(recipes: Sequence[Recipe], schema: Schema) -> Prior:
-    """Symmetric trees suit measurements better than levels. Their lead is gone where half the features have levels."""
+    """Favours symmetric trees as far as the features are numbers. Their lead is gone where half have levels."""
     numeric_excess = max(len(schema.numeric) - len(schema.categorical), 0) / len(schema.names)
-    symmetric = np.array([recipe.learner == "symmetric" for recipe in recipes])
+    symmetric = np.array([isinstance(recipe.learner, SymmetricTrees) for recipe in recipes])
     return Prior(PRIOR_STRENGTH, SYMMETRIC_LEAD * numeric_excess * symmetric)
 
 
-def _refusal(bag: Sequence[Outcome]) -> str | None:
-    return next((outcome.refusal for outcome in bag if outcome.refusal), None)
+def _refusal(bag: Bag) -> str | None:
+    return next((result.refusal for result in bag if result.refusal), None)
 
 
-def _only_plain(runner: Runner, fold: Fold, baseline: Outcome, records: list[TrialRecord]) -> Choice:
+def _only_plain(baseline: Classifier, stopped: TrialResult, refused: list[TrialRecord]) -> Choice:
     return Choice(
-        ensemble=baseline.ensemble,
-        baseline=baseline.ensemble,
+        plan=Plan([Ingredient(stopped.fit().recipe, 1.0)]),
+        model=baseline,
+        baseline=baseline,
         unresampled=None,
-        held_out=margins_of(baseline.ensemble),
-        tuning=fold.only(runner.data.rows, VALID),
-        ingredients=[Ingredient(baseline.fit().recipe, 1.0)],
-        trials=[TrialRecord(baseline.trial.choices, True, 1.0, {}), *records],
-        shown=baseline,
-        notes=[f"No other trial could run, so the model is plain XGBoost. {records[0].refusal}"],
+        trials=[TrialRecord(stopped.trial.choices, True, 1.0, {}), *refused],
+        shown=stopped,
+        notes=[f"No other trial could run, so the model is plain XGBoost. {refused[0].refusal}"],
     )
 
 
-def _settled(bag: Sequence[Outcome], longer: float = 1.0) -> Recipe:
-    """With the folds' mean shift, and `longer` times their mean rounds, up to the most that they were allowed."""
-    recipes = [outcome.fit().recipe for outcome in bag]
-    recipe = recipes[0]
-    if not recipe.has_rounds:
-        return recipe
-    mean_rounds = float(np.mean([fitted.settings.xgboost["n_estimators"] for fitted in recipes]))
-    rounds = min(round(longer * mean_rounds), bag[0].trial.recipe.settings.xgboost["n_estimators"])
-    return replace(recipe.with_rounds(rounds), shift=float(np.mean([fitted.shift or 0.0 for fitted in recipes])))
-
-
-@dataclass(frozen=True)
-class _Holder:
-    folds: Sequence[Fold]
-
-    def of(self, rows: Rows) -> np.ndarray:
-        """The fold that held each row out; -1 for none."""
-        held = np.array([fold.parts(rows) == VALID for fold in self.folds])
-        return np.where(held.any(axis=0), held.argmax(axis=0), -1)
-
-
-@dataclass(frozen=True)
-class _HeldOutMargins:
-    holder: _Holder
-    ensembles: Sequence[Ensemble]  # one for each fold
-
-    def __call__(self, rows: Rows) -> np.ndarray:
-        margins = np.empty(len(rows))
-        folds = np.maximum(self.holder.of(rows), 0)
-        for fold in np.unique(folds):
-            margins[folds == fold] = self.ensembles[fold].margins(
-                Features(rows.x[folds == fold], rows.levels[folds == fold])
-            )
-        return margins
+def _settled(bag: Bag, longer: float = 1.0) -> Recipe:
+    """Returns the recipe with what its folds chose, for `longer` times their rows and no validation rows."""
+    recipe = bag[0].trial.recipe
+    assert isinstance(recipe.learner, AutoLearner)
+    fitted = [result.fit().recipe.learner for result in bag]
+    return replace(recipe, learner=recipe.learner.settled(fitted, longer))  # type: ignore[arg-type]

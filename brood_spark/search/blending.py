@@ -9,6 +9,7 @@ from scipy import optimize, special
 
 from brood_spark.engines.local import Local
 from brood_spark.evaluation.metrics import Scored, measure
+from brood_spark.learners.examples import log_losses
 from brood_spark.model.ensemble import Ensemble, Member
 
 STEPS = 12
@@ -21,8 +22,8 @@ class HeldOut(NamedTuple):
     weight: np.ndarray  # (n,)
 
     def log_loss(self, margins: np.ndarray) -> np.ndarray:
-        """Of margins (…, n)."""
-        return np.logaddexp(0, np.where(self.positive, -margins, margins)) @ self.weight / self.weight.sum()
+        """Computes the mean log loss of log-odds (…, n)."""
+        return log_losses(margins, self.positive) @ self.weight / self.weight.sum()
 
     def figures(self, member: int) -> dict[str, float]:
         metrics = measure(Local([Scored(self.positive, special.expit(self.margins[member]), self.weight)])).metrics
@@ -38,7 +39,7 @@ class Blend(NamedTuple):
         return self.weights / self.weights.sum()
 
     def ensemble(self, bags: Sequence[Sequence[Member]]) -> Ensemble:
-        """The members of a bag share its weight."""
+        """Weighs the members. Those of one bag share its weight."""
         pairs = zip(bags, self.weights.tolist(), strict=True)
         members = (replace(member, weight=weight / len(bag)) for bag, weight in pairs if weight for member in bag)
         return Ensemble(tuple(members), self.shift)
@@ -51,18 +52,18 @@ class Blends(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """What the weights are drawn to. It counts for less as the rows' summed log loss says more."""
+    """A penalty that draws the weights to a fixed mix. It counts for less as the rows grow."""
 
     strength: float
     lead: np.ndarray  # (members,): how much more weight a member has than one with a lead of 0
 
     def penalty(self, weights: np.ndarray) -> np.ndarray:
-        """Of weights (…, members) that add up to 1."""
+        """Computes the penalty of weights (…, members) that add up to 1."""
         return self.strength * ((weights - self.lead) ** 2).sum(axis=-1) / 2
 
 
 def greedy_weights(held: HeldOut, allowed: np.ndarray, most: int, prior: Prior | None = None) -> np.ndarray:
-    """Caruana's selection with replacement, of at `most` of the `allowed` members. The weights add up to 1."""
+    """Weighs at `most` of the `allowed` members by Caruana's selection with replacement. The weights add up to 1."""
     rows = held.margins.shape[1]
     picks = np.zeros(len(held.margins))
     total = np.zeros(rows)
@@ -78,7 +79,7 @@ def greedy_weights(held: HeldOut, allowed: np.ndarray, most: int, prior: Prior |
 
 
 def calibrated(held: HeldOut, weights: np.ndarray) -> Blend:
-    """Platt's scaling about the mean margin. The slope stays positive, so ranks and constraints hold."""
+    """Applies Platt's scaling about the mean margin. The slope stays positive, so ranks and constraints hold."""
     margins = weights @ held.margins
     middle = float(np.average(margins, weights=held.weight * special.expit(margins) * special.expit(-margins) + 1e-300))
 
@@ -92,7 +93,7 @@ def calibrated(held: HeldOut, weights: np.ndarray) -> Blend:
 
 
 def blends(held: HeldOut, resampled: np.ndarray, most: int, calibrate: bool, prior: Prior | None = None) -> Blends:
-    """`resampled` (members,) marks those that learnt from resampled rows."""
+    """Blends the members, with and without those that learnt from resampled rows, which `resampled` flags."""
 
     def blend(allowed: np.ndarray) -> Blend:
         weights = greedy_weights(held, allowed, most, prior)

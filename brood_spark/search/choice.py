@@ -1,20 +1,18 @@
-"""The model that was chosen without the test rows, and how it is trained again on all rows."""
+"""What a search returns: the plan that it chose without the test rows, and the models that it has fitted by then."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
-from brood_spark.core.blocks import Blocks
-from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
-from brood_spark.evaluation.splits import VALID, Fold
+from brood_spark.evaluation.splits import Fold
+from brood_spark.learners.boosting import BoostedTrees
 from brood_spark.learners.constraints import Constraints
 from brood_spark.model.ensemble import Ensemble
-from brood_spark.search.draws import Draw
-from brood_spark.search.members import Recipe
-from brood_spark.search.trials import Margins, Outcome, Runner, Trial, margins_of
+from brood_spark.search.plan import Ingredient, Plan
+from brood_spark.search.recipe import Recipe
+from brood_spark.search.stand_ins import StandIn, StandIns
+from brood_spark.search.trials import Runner, Trial, TrialResult
 
 
 @dataclass(frozen=True)
@@ -26,61 +24,55 @@ class TrialRecord:
     refusal: str | None = None
 
 
-class Ingredient(NamedTuple):
-    recipe: Recipe  # with its rounds and its shift settled
-    weight: float
+class Classifier(NamedTuple):
+    """Fitted members, with what tells how they score rows that they did not learn from."""
+
+    ensemble: Ensemble
+    stand_ins: StandIns
+
+    @staticmethod
+    def validated(ensemble: Ensemble, runner: Runner, fold: Fold) -> "Classifier":
+        """Wraps members that learnt from a fold's training rows alone, and so stand in for themselves."""
+        return Classifier(ensemble, stand_ins_of(runner, [StandIn(fold.parts, ensemble)]))
+
+
+def stand_ins_of(runner: Runner, each: Sequence[StandIn]) -> StandIns:
+    return StandIns(runner.data.rows, each, len(runner.data.schema.names))
 
 
 @dataclass(frozen=True)
 class Choice:
-    ensemble: Ensemble
-    baseline: Ensemble  # plain XGBoost
-    unresampled: Ensemble | None  # what the same search gives without any resampling; None if that is `ensemble`
-    held_out: Margins  # for each of the `tuning` rows, from members that did not learn from it
-    tuning: Blocks[Rows]
-    ingredients: Sequence[Ingredient]
+    plan: Plan
+    model: Classifier
+    baseline: Classifier  # plain XGBoost, which learnt from the same rows
+    unresampled: Ensemble | None  # what the same search gives without any resampling; None if that is the model
     trials: Sequence[TrialRecord]
-    shown: Outcome  # whose rows the report counts and draws
+    shown: TrialResult  # whose rows the report counts and draws
     notes: Sequence[str] = ()
-    draw: Draw = field(default_factory=lambda: Draw(np.ones(2), 0))  # of the rows that the members learnt from
-
-    def refitted(self, runner: Runner) -> Ensemble:
-        """On all the runner's rows, or on the same draw of them."""
-        runner = replace(runner, data=self.draw.dataset(runner.data))
-        outcomes = runner.outcomes([Trial("refit", ingredient.recipe) for ingredient in self.ingredients])
-        pairs = zip(outcomes, self.ingredients, strict=True)
-        members = (replace(outcome.fit().member, weight=ingredient.weight) for outcome, ingredient in pairs)
-        return Ensemble(
-            tuple(replace(member, shift=member.shift + self.draw.shift) for member in members), self.ensemble.shift
-        )
 
 
 def plain(settings: Settings, constraints: Constraints, fold: Fold) -> Trial:
-    recipe = Recipe(replace(settings, method="none"), constraints=constraints)
-    return Trial("none", recipe, {"method": "none", "trees": "plain"}, fold, pictured=True)
+    """Sets up plain XGBoost."""
+    recipe = Recipe(replace(settings, method="none"), BoostedTrees(settings.xgboost), constraints)
+    return Trial("none", recipe, {"method": "none", "learner": "plain XGBoost"}, fold, pictured=True)
 
 
 def by_method(runner: Runner, fold: Fold, constraints: Constraints) -> Choice:
-    """The method that the settings name, on the training rows."""
+    """Fits the method that the settings name, and plain XGBoost, to the training rows."""
     settings = runner.settings
     trials = [plain(settings, constraints, fold)]
     if settings.method != "none":
-        named = Trial(
-            str(settings.method), Recipe(settings, constraints=constraints), {"method": settings.method}, fold
-        )
-        trials = [replace(trials[0], pictured=False), replace(named, pictured=True)]
-    outcomes = runner.outcomes(trials)
-    baseline = outcomes[0].ensemble
-    chosen = outcomes[-1]
+        recipe = replace(trials[0].recipe, settings=settings)
+        named = Trial(str(settings.method), recipe, {"method": settings.method}, fold, pictured=True)
+        trials = [replace(trials[0], pictured=False), named]
+    results = runner.results(trials)
+    classifiers = [Classifier.validated(result.ensemble, runner, fold) for result in results]
+    chosen = results[-1]
     return Choice(
-        ensemble=chosen.ensemble,
-        baseline=baseline,
-        unresampled=None if settings.method == "none" else baseline,
-        held_out=margins_of(chosen.ensemble),
-        tuning=fold.only(runner.data.rows, VALID),
-        ingredients=[Ingredient(chosen.fit().recipe, 1.0)],
-        trials=[
-            TrialRecord(outcome.trial.choices, outcome is chosen, float(outcome is chosen), {}) for outcome in outcomes
-        ],
+        plan=Plan([Ingredient(chosen.fit().recipe, 1.0)]),
+        model=classifiers[-1],
+        baseline=classifiers[0],
+        unresampled=None if settings.method == "none" else classifiers[0].ensemble,
+        trials=[TrialRecord(result.trial.choices, result is chosen, float(result is chosen), {}) for result in results],
         shown=chosen,
     )

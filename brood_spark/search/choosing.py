@@ -20,7 +20,7 @@ SEARCH_SHARE = 0.7  # of train.time_limit; the rest is for the guard, the test a
 
 
 def is_bagged(data: Dataset, counts: np.ndarray, settings: Settings) -> bool:
-    """Whether `auto` learns from the validation rows too. `counts` are (parts, classes)."""
+    """Tells whether `auto` learns from the validation rows too. `counts` are (parts, classes)."""
     known = replace(data, counts=counts[TRAIN] + counts[VALID])
     return settings.method == "auto" and known.size <= BAGGED_ROWS and fits_a_task(known, settings)
 

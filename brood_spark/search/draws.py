@@ -16,7 +16,7 @@ class Draw:
 
     @staticmethod
     def of(counts: np.ndarray, rows: int, seed: int) -> "Draw":
-        """Of about `rows` rows: all of the smaller class, unless that is over half of them."""
+        """Plans a draw of about `rows` rows, with all of the smaller class unless that is over half of them."""
         smaller = min(counts.min(), rows // 2)
         kept = np.where(np.arange(2) == counts.argmin(), smaller, rows - smaller)
         return Draw(np.minimum(kept / counts, 1.0), seed)
@@ -27,19 +27,19 @@ class Draw:
 
     @property
     def shift(self) -> float:
-        """Added to the log-odds of a model of the drawn rows, it gives those of all rows."""
+        """The shift that turns the log-odds of a model of the drawn rows into those of all rows."""
         return float(np.log(self.rates[0] / self.rates[1]))
 
     def keeps(self, rows: Rows) -> np.ndarray:
-        """A smaller draw lies within a larger one."""
+        """Flags the drawn rows. A smaller draw lies within a larger one."""
         return unit(mix(self.seed, rows.content, rows.source)) < self.rates[rows.label]
 
     def weights(self, rows: Rows) -> np.ndarray:
-        """With which drawn rows stand for all."""
+        """Returns inverse-probability weights, so that the drawn rows represent the whole table."""
         return rows.weights / self.rates[rows.label]
 
     def dataset(self, data: Dataset) -> Dataset:
-        """Cached. Its counts are the expected ones."""
+        """Draws and caches the rows. The counts are the expected ones."""
         if self.is_whole:
             return data
         drawn = data.where(self.keeps, np.rint(data.counts * self.rates).astype(np.int64))

@@ -18,10 +18,11 @@ from brood_spark.evaluation.metrics import Scored
 from brood_spark.evaluation.splits import TRAIN, VALID, Fold
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.learners.capacity import Capacity
+from brood_spark.learners.classic import NearestNeighbours
 from brood_spark.model.ensemble import Ensemble
 from brood_spark.sampling.methods import Resampled
 from brood_spark.sampling.picture import Picture, picture_of
-from brood_spark.search.members import Fitted, Prepared, Recipe, fit_member
+from brood_spark.search.recipe import Fitted, Prepared, Recipe, fit_member
 from brood_spark.tables.schema import Features
 
 T = TypeVar("T")
@@ -45,7 +46,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     trial: Trial
     refusal: str | None = None  # why it could not run
     fitted: Fitted | None = None
@@ -53,7 +54,7 @@ class Outcome:
     picture: Picture | None = None
 
     def fit(self) -> Fitted:
-        """Of a trial that had to run."""
+        """Returns what was fitted, or raises the reason why the trial could not run."""
         if self.fitted is None:
             raise InputError(str(self.refusal))
         return self.fitted
@@ -64,15 +65,11 @@ class Outcome:
 
 
 def margins_of(ensemble: Ensemble) -> Margins:
-    return lambda rows: ensemble.margins(Features(rows.x, rows.levels))
-
-
-def scored_rows(rows: Rows, probability: np.ndarray) -> Scored:
-    return Scored(rows.label == 1, probability, rows.weight, rows.costs)
+    return lambda rows: ensemble.margins(Features.of(rows))
 
 
 def scored(rows: Blocks[Rows], margins: Margins) -> Blocks[Scored]:
-    return rows.map(lambda block: scored_rows(block, special.expit(margins(block))))
+    return rows.map(lambda block: Scored.of(block, special.expit(margins(block))))
 
 
 def fits_a_task(data: Dataset, settings: Settings) -> bool:
@@ -85,25 +82,25 @@ class Runner:
     settings: Settings
     capacity: Capacity
 
-    def outcomes(self, trials: Sequence[Trial]) -> list[Outcome]:
-        return self.concluded(trials, lambda data, outcomes: outcomes)
+    def results(self, trials: Sequence[Trial]) -> list[TrialResult]:
+        return self.concluded(trials, lambda data, results: results)
 
-    def concluded(self, trials: Sequence[Trial], conclude: Callable[[Dataset, list[Outcome]], list[T]]) -> list[T]:
-        """A conclusion for each trial. `conclude` gets those that shared their rows, where they ran."""
+    def concluded(self, trials: Sequence[Trial], conclude: Callable[[Dataset, list[TrialResult]], list[T]]) -> list[T]:
+        """Runs the trials and returns a conclusion for each. `conclude` gets those that shared rows, where they ran."""
         groups: dict[tuple[int, str], list[int]] = {}
         for number, trial in enumerate(trials):
             groups.setdefault((id(trial.fold), trial.recipe.sampling), []).append(number)
         work = [(numbers, [trials[number] for number in numbers]) for numbers in groups.values()]
         if fits_a_task(self.data, self.settings):
-            found = self._in_tasks(work, conclude)
-        elif any(trial.recipe.learner == "knn" for trial in trials):
+            conclusions = self._in_tasks(work, conclude)
+        elif any(isinstance(trial.recipe.learner, NearestNeighbours) for trial in trials):
             raise InputError("The knn learner needs a table within engine.task_values, and engine.workers unset.")
         else:
-            found = self._in_turn(work, conclude)
-        return [conclusion for _, conclusion in sorted(found, key=lambda pair: pair[0])]
+            conclusions = self._in_turn(work, conclude)
+        return [conclusion for _, conclusion in sorted(conclusions, key=lambda pair: pair[0])]
 
     def _in_tasks(
-        self, work: list[tuple[list[int], list[Trial]]], conclude: Callable[[Dataset, list[Outcome]], list[T]]
+        self, work: list[tuple[list[int], list[Trial]]], conclude: Callable[[Dataset, list[TrialResult]], list[T]]
     ) -> Iterable[tuple[int, T]]:
         bare = replace(self.data, rows=Local([]))
         slots = self.data.rows.slots
@@ -119,7 +116,7 @@ class Runner:
         return copies.shuffle(tasks, run).collect()
 
     def _in_turn(
-        self, work: list[tuple[list[int], list[Trial]]], conclude: Callable[[Dataset, list[Outcome]], list[T]]
+        self, work: list[tuple[list[int], list[Trial]]], conclude: Callable[[Dataset, list[TrialResult]], list[T]]
     ) -> Iterator[tuple[int, T]]:
         started = time.monotonic()
         for done, (numbers, trials) in enumerate(work, 1):
@@ -133,23 +130,22 @@ def _is_late(trial: Trial) -> bool:
     return trial.deadline is not None and time.time() > trial.deadline
 
 
-def _share_rows(data: Dataset, trials: list[Trial], capacity: Capacity) -> list[Outcome]:
-    """Trials of one fold and one sampling."""
+def _share_rows(data: Dataset, trials: list[Trial], capacity: Capacity) -> list[TrialResult]:
+    """Runs trials of one fold and one sampling, on rows that are prepared once."""
     first = trials[0]
     if all(map(_is_late, trials)):
-        return [Outcome(trial, OUT_OF_TIME) for trial in trials]
+        return [TrialResult(trial, OUT_OF_TIME) for trial in trials]
     valid = first.fold.only(data.rows, VALID) if first.fold else None
     try:
         prepared = Prepared.of(data, first.fold.only(data.rows, TRAIN) if first.fold else data.rows, first.recipe)
-        resampled = prepared.resampled(first.recipe.settings)
     except InputError as error:
-        return [Outcome(trial, str(error)) for trial in trials]
+        return [TrialResult(trial, str(error)) for trial in trials]
 
-    def outcome(trial: Trial) -> Outcome:
+    def result(trial: Trial) -> TrialResult:
         if _is_late(trial):
-            return Outcome(trial, OUT_OF_TIME)
-        fitted = fit_member(trial.recipe, prepared, resampled, valid, capacity, trial.deadline)
-        picture = picture_of(prepared.table, resampled.rows) if trial.pictured else None
-        return Outcome(replace(trial, fold=None), None, fitted, resampled.summary(), picture)
+            return TrialResult(trial, OUT_OF_TIME)
+        fitted = fit_member(trial.recipe, prepared, valid, capacity, trial.deadline)
+        picture = picture_of(prepared.table, prepared.resampled.rows) if trial.pictured else None
+        return TrialResult(replace(trial, fold=None), None, fitted, prepared.resampled.summary(), picture)
 
-    return list(map(outcome, trials))
+    return list(map(result, trials))

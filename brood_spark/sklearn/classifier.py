@@ -10,10 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from brood_spark.core.settings import Oversample, changed
 from brood_spark.errors import InputError
+from brood_spark.learners.boosting import BoostedTrees
 from brood_spark.learners.constraints import Constraints
-from brood_spark.learners.parameters import Parameters, check_parameters, parameters
+from brood_spark.learners.trees.parameters import Parameters, check_parameters, parameters
 from brood_spark.model.ensemble import Ensemble
-from brood_spark.search.members import Prepared, Recipe, fit_member
+from brood_spark.search.recipe import Prepared, Recipe, fit_member
 from brood_spark.search.trials import margins_of
 from brood_spark.sklearn.brood import BroodEstimator, keywords
 from brood_spark.sklearn.inputs import checked
@@ -73,14 +74,11 @@ class BROODClassifier(ClassifierMixin, BroodEstimator):
         named = Schema(
             [names[place] for place in data.schema.numeric], [names[place] for place in data.schema.categorical]
         )
-        recipe = Recipe(
-            settings, constraints=Constraints.of(settings, named, [names[place] for place in sorted(names, key=int)])
-        )
-        prepared = Prepared.of(data, data.rows, recipe)
+        constraints = Constraints.of(settings, named, [names[place] for place in sorted(names, key=int)])
+        recipe = Recipe(settings, BoostedTrees(params), constraints)
         self.positive_ = int(data.positive or 0)
-        self.ensemble_ = Ensemble(
-            (fit_member(recipe, prepared, prepared.resampled(settings), positive=self.positive_).member,)
-        )
+        fitted = fit_member(recipe, Prepared.of(data, data.rows, recipe), positive=self.positive_)
+        self.ensemble_ = Ensemble((fitted.member,))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

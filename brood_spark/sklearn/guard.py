@@ -4,6 +4,7 @@ import numbers
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
@@ -13,10 +14,12 @@ from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix, unit
 from brood_spark.core.rows import Rows
 from brood_spark.errors import InputError
-from brood_spark.guard.detector import NAMED_COLUMNS
-from brood_spark.guard.fitting import fit_guard
+from brood_spark.guard.fitting import fit_detector
+from brood_spark.inputs.holdout import Holdout
+from brood_spark.sampling.table import positive_class
 from brood_spark.sklearn.base import RandomState
 from brood_spark.sklearn.inputs import Inputs, checked, seed_of
+from brood_spark.tables.schema import Features
 
 
 class Guard(BaseEstimator):
@@ -35,14 +38,16 @@ class Guard(BaseEstimator):
     shuffle : bool, default=True
         Holds out rows at random. If false it holds out the last rows, so that in a table in time order a column that
         grows with time is found and left out.
-    pos_label : object, default=1
-        Rows with this value in `y` are not ordinary, and are not learned from. Without `y`, all rows are ordinary.
+    pos_label : object, optional
+        Rows with this value in `y` are not ordinary, and are not learned from. By default it is 1, true or yes where
+        `y` is such a pair, and else the rarer value; with more classes, all but the largest. Without `y`, all rows
+        are ordinary.
     random_state : int, RandomState or None, default=0
         Seeds the held-out rows and the mixtures.
 
     Attributes
     ----------
-    guard_ : brood_spark.guard.detector.Guard
+    guard_ : brood_spark.guard.detector.NoveltyDetector
         What `train` stores in a model.
     offset_ : float
         `score_samples` is below this for a novel row: log10 of `rate`.
@@ -71,7 +76,7 @@ class Guard(BaseEstimator):
         *,
         validation_fraction: float = 0.25,
         shuffle: bool = True,
-        pos_label: object = 1,
+        pos_label: object = None,
         random_state: RandomState = 0,
     ) -> None:
         self.rate = rate
@@ -92,51 +97,54 @@ class Guard(BaseEstimator):
         positive = np.zeros(len(table), bool)
         if y is not None:
             check_consistent_length(table, y)
-            positive = column_or_1d(y) == self.pos_label
+            positive = self._positives(column_or_1d(y))
         seed = seed_of(self.random_state)
         draws = unit(mix(seed, np.arange(len(table)))) if self.shuffle else np.linspace(1, 0, len(table))
         held_out = draws <= self.validation_fraction
 
         self.inputs_ = Inputs.of(table[~held_out])
         rows = self.inputs_.rows(table, positive)
-        self.guard_ = fit_guard(
-            rows.map(lambda block: block[~held_out[block.source]]),
-            rows.map(lambda block: block[held_out[block.source]]),
-            [len(levels) for levels in self.inputs_.schema.levels],
-            self.rate,
-            seed,
-            lambda block: np.zeros(len(block)),
-        )
+        holdout = Holdout.of_part(lambda block: held_out[block.source])
+        level_counts = [len(levels) for levels in self.inputs_.schema.levels]
+        self.guard_, _ = fit_detector(rows, holdout, lambda block: ~holdout.holds(block), level_counts, self.rate, seed)
         self.offset_ = -self.guard_.cut
         self.left_out_ = [self._column(feature) for feature in self.guard_.left_out]
         return self
 
     def novelty(self, X: ArrayLike) -> np.ndarray:
-        """-log10 of the share of ordinary rows that look at least as strange: 2 is one in a hundred."""
-        novelties = self._rows(X).map(lambda block: self.guard_.novelty(block.x, block.levels))
+        """Computes -log10 of the share of ordinary rows that look at least as strange: 2 is one in a hundred."""
+        novelties = self._rows(X).map(lambda block: self.guard_.novelty(Features.of(block)))
         return np.concatenate([np.empty(0), *novelties.collect()])
 
     def novel_columns(self, X: ArrayLike) -> list[list[str | int]]:
-        """For each row, up to three columns that make it novel, the strongest first; none if it is not novel."""
+        """Lists up to three columns that make each row novel, the strongest first; none if it is not novel."""
         named: list[list[str | int]] = []
         for block in self._rows(X).collect():
-            novel = self.guard_.novelty(block.x, block.levels) > self.guard_.cut
-            features = np.full((len(block), NAMED_COLUMNS), -1)
-            features[novel] = self.guard_.strange_columns(block.x[novel], block.levels[novel])
+            values = Features.of(block)
+            features = self.guard_.novel_columns(values, self.guard_.novelty(values) > self.guard_.cut)
             named += [[self._column(feature) for feature in row if feature >= 0] for row in features.tolist()]
         return named
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """The negative of `novelty`: lower is stranger, as for scikit-learn's detectors."""
+        """Returns the negative of `novelty`: lower is stranger, as for scikit-learn's detectors."""
         return -self.novelty(X)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Negative for a novel row."""
+        """Returns a score that is negative for a novel row."""
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """-1 for a novel row, and 1 for an ordinary one."""
+        """Returns -1 for a novel row, and 1 for an ordinary one."""
         return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def _positives(self, y: np.ndarray) -> np.ndarray:
+        """Flags the rows that are not ordinary."""
+        numbers, classes = pd.factorize(y, sort=True)
+        if len(classes) < 2:
+            return np.zeros(len(y), bool)
+        counts = np.bincount(numbers[numbers >= 0])
+        positive = positive_class(classes.tolist(), counts, self.pos_label, "pos_label")
+        return (numbers != counts.argmax()) & (numbers >= 0) if positive is None else numbers == positive
 
     def _rows(self, X: ArrayLike) -> Blocks[Rows]:
         check_is_fitted(self)

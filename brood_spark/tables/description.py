@@ -1,6 +1,6 @@
 """What a table's columns mean for training, and how its batches become rows of arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +24,7 @@ from brood_spark.tables.text_types import Conversion, converted
 
 @dataclass(frozen=True)
 class TableFacts:
-    """For the report."""
+    """What the report says about the input table."""
 
     label: str
     positive: Label | None
@@ -37,7 +37,7 @@ class TableFacts:
 
 @dataclass(frozen=True)
 class Description:
-    """It holds no engine, so tasks can carry it."""
+    """The roles, types and classes of a table. It holds no engine, so tasks can carry it."""
 
     settings: Settings
     roles: dict[str, Role]  # in the table's order
@@ -59,11 +59,11 @@ class Description:
         return [name for name, role in self.roles.items() if not role.is_feature and role.name != "label"]
 
     def sources(self, table: pa.Table) -> np.ndarray:
-        """What finds a row's carried columns again."""
+        """Returns the hash by which each row's carried columns are found again."""
         return hash_rows(table, self.carried)
 
     def rows(self, table: pa.Table) -> Rows:
-        """Of a batch with all the columns. A row without a label has class -1."""
+        """Turns a batch with all the columns into arrays. A row without a label has class -1."""
         settings = self.settings
         numbers = converted(table, self.numbers)
         rows = self.schema.rows(
@@ -73,12 +73,14 @@ class Description:
         return rows.but(
             score=np.array(doubles(column_of(numbers, score))) if score else rows.score,
             weight=np.array(doubles(column_of(numbers, settings.weight))) if settings.weight else None,
-            marks=self._marks(table),
+            time=self._times(table, settings.time) if settings.time else None,
+            group=self._groups(table, settings.group) if settings.group else None,
+            parts=_parts(table, settings.split_column) if settings.split_column else None,
             costs=costs_in(numbers, settings.cost),
         )
 
     def as_written(self, table: pa.Table) -> pa.Table:
-        """A batch in `output_schema`."""
+        """Converts a batch to `output_schema`."""
         written = converted(table, self.written)
         label = self.classes.name
         if self.written_label:
@@ -91,15 +93,15 @@ class Description:
         """A batch's carried columns, as an output holds them."""
         return converted(table.select(self.carried), self.written)
 
-    def _marks(self, table: pa.Table) -> np.ndarray | None:
-        settings = self.settings
-        if settings.group:
-            return groups_in(converted(table.select([settings.group]), self.written), settings.group)[:, None]
-        if settings.time and self.time_reading:
-            return times.moments_in(column_of(table, settings.time), self.time_reading)[:, None]
-        if settings.split_column:
-            return np.column_stack([parts_in(column_of(table, name)) for name in settings.split_column]).astype(float)
-        return None
+    def _groups(self, table: pa.Table, name: str) -> np.ndarray:
+        return groups_in(converted(table.select([name]), self.written), name)
+
+    def _times(self, table: pa.Table, name: str) -> np.ndarray:
+        return times.moments_in(column_of(table, name), str(self.time_reading))
+
+
+def _parts(table: pa.Table, names: Sequence[str]) -> np.ndarray:
+    return np.column_stack([parts_in(column_of(table, name)) for name in names]).astype(np.int8)
 
 
 def groups_in(table: pa.Table, name: str) -> np.ndarray:
@@ -109,7 +111,7 @@ def groups_in(table: pa.Table, name: str) -> np.ndarray:
 
 
 def amounts_in(table: pa.Table, name: str, what: str) -> np.ndarray:
-    """A column of weights or costs."""
+    """Reads a column of weights or costs, and refuses one that is null, negative or infinite."""
     amounts = doubles(column_of(table, name))
     if not (np.isfinite(amounts) & (amounts >= 0)).all():
         raise bad_amounts(name, what)
@@ -123,7 +125,7 @@ def bad_amounts(name: str, what: str) -> InputError:
 
 
 def costs_in(table: pa.Table, cost: Cost) -> np.ndarray | None:
-    """(n, 2): of a miss, and of an alert."""
+    """Returns each row's cost of a miss and of an alert, (n, 2), or None without costs."""
     if cost.miss is None:
         return None
     costs = np.empty((len(table), 2))

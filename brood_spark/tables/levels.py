@@ -1,6 +1,7 @@
 """One level, however it is spelt: `5411` and `5411.0`, `true` and `1`, padded and trimmed, empty and null."""
 
 import datetime
+import functools
 import math
 import re
 import unicodedata
@@ -15,11 +16,12 @@ from brood_spark.core.rows import NULL_LEVEL, UNSEEN_LEVEL
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "?")
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _FRACTION = re.compile(r"-?\d+\.\d+|-?\d+(\.\d+)?e[+-]\d+")
+_PADDED = re.compile(r"\+?0*(\d+)")
 _TRUTHS = {"true": "1", "false": "0"}
 
 
 def verbatim(value: object) -> str | None:
-    """A value as text. 7.0 is 7, because pandas stores gapped integers as floats."""
+    """Writes a value as text. 7.0 is 7, because pandas stores gapped integers as floats."""
     if isinstance(value, str) or value is None:
         return value
     if isinstance(value, bool):
@@ -34,7 +36,7 @@ def verbatim(value: object) -> str | None:
 
 
 def spelling(value: object) -> str | None:
-    """The name of the level that a value stands for."""
+    """Returns the name of the level that a value stands for."""
     text = unicodedata.normalize("NFC", verbatim(value) or "").strip()
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
@@ -42,14 +44,14 @@ def spelling(value: object) -> str | None:
 
 
 def _likeness(level: str | None) -> str | None:
-    """Equal for spellings that may be one level. It decides only where nothing matches exactly."""
+    """Returns a key that is equal for spellings that may be one level, for values that match none exactly."""
     if level is not None and _FRACTION.fullmatch(level):
         return f"{float(level):.15g}"
     return _TRUTHS.get(level or "", level)
 
 
 def levels_of(values: Iterable[object]) -> list[str]:
-    """Sorted, from a column's distinct values."""
+    """Returns the sorted levels that a column's distinct values stand for."""
     levels = {level for level in map(spelling, values) if level is not None}
     return sorted(level for level in levels if _TRUTHS.get(level) not in levels)
 
@@ -68,12 +70,28 @@ def level_text(column: pa.Array) -> pa.Array:
     return pa.array(list(map(spelling, values)), pa.string()).take(places)
 
 
-class LevelCodes:
-    """A level's code is its place plus 1."""
+def without_padding(level: str) -> str:
+    """Drops the leading zeros or plus sign of a whole number, as reading it as a number does."""
+    digits = _PADDED.fullmatch(level)
+    return digits[1] if digits else level
 
-    def __init__(self, levels: Sequence[str]) -> None:
+
+class LevelCodes:
+    """Finds the code of a value, which is its level's place plus 1. `missing` are more words that mean null."""
+
+    def __init__(self, levels: Sequence[str], missing: Sequence[str] = ()) -> None:
         self.exact = {level: code for code, level in enumerate(levels, 1)}
         self.alike = {_likeness(spelling(level)): code for level, code in reversed(self.exact.items())}
+        self.missing = {*MISSING_WORDS, *(word.lower() for word in missing)}
+
+    @functools.cached_property
+    def _unpadded(self) -> dict[str, int]:
+        """The codes by level without padding. A number that two levels share, as 07 and 007 do, is unseen."""
+        codes: dict[str, int] = {}
+        for level, code in self.exact.items():
+            number = without_padding(level)
+            codes[number] = UNSEEN_LEVEL if number in codes else code
+        return codes
 
     def code(self, value: object) -> int:
         text = verbatim(value)
@@ -81,10 +99,12 @@ class LevelCodes:
             return NULL_LEVEL
         if code := self.exact.get(text):
             return code
-        level = spelling(text)
-        if code := self.exact.get(level or "") or self.alike.get(_likeness(level)):
+        level = spelling(text) or ""
+        if code := self.exact.get(level) or self.alike.get(_likeness(level or None)):
             return code
-        return NULL_LEVEL if (level or "").lower() in MISSING_WORDS else UNSEEN_LEVEL
+        if level.lower() in self.missing:
+            return NULL_LEVEL
+        return self._unpadded.get(without_padding(level), UNSEEN_LEVEL)
 
     def codes(self, column: pa.Array) -> np.ndarray:
         values, places = distinct_values(column)

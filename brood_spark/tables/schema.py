@@ -18,16 +18,23 @@ class Features(NamedTuple):
     x: np.ndarray  # (n, p): NaN is missing
     levels: np.ndarray  # (n, c): level codes
 
+    @staticmethod
+    def of(rows: Rows) -> "Features":
+        return Features(rows.x, rows.levels)
+
+    def take(self, which: np.ndarray | slice) -> "Features":
+        return Features(self.x[which], self.levels[which])
+
 
 def finite(x: np.ndarray) -> np.ndarray:
-    """As float64, with ±inf as missing."""
+    """Converts to float64, with ±inf as missing."""
     x = np.ascontiguousarray(x, np.float64)
     infinite = np.isinf(x)
     return np.where(infinite, np.nan, x) if infinite.any() else x
 
 
 def doubles(column: pa.Array) -> np.ndarray:
-    """Of any type of number; NaN for a null."""
+    """Converts any type of number to float64, with NaN for a null."""
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.string())  # through text, it rounds to the nearest double
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -38,9 +45,10 @@ class Schema:
     numeric: Sequence[str]
     categorical: Sequence[str] = ()
     levels: Sequence[Sequence[str]] = ()  # a level's code is its place plus 1
+    missing: Sequence[str] = ()  # more words that mean null, unless they are a level
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Schema, (self.numeric, self.categorical, self.levels)  # the rest is quicker to rebuild than to ship
+        return Schema, (self.numeric, self.categorical, self.levels, self.missing)  # the caches are rebuilt
 
     @property
     def names(self) -> list[str]:
@@ -48,7 +56,7 @@ class Schema:
 
     @functools.cached_property
     def level_codes(self) -> list[LevelCodes]:
-        return list(map(LevelCodes, self.levels))
+        return [LevelCodes(levels, self.missing) for levels in self.levels]
 
     @functools.cached_property
     def _level_hashes(self) -> list[np.ndarray]:
@@ -59,7 +67,7 @@ class Schema:
         return [np.concatenate([[0], level_hashes.view(np.int64), [1]]) for level_hashes in hashes]
 
     def features(self, table: pa.Table) -> Features:
-        """The numeric features hold numbers by now."""
+        """Turns a batch into arrays. Its numeric features must hold numbers, and not text."""
         x = np.empty((len(self.numeric), len(table)))
         for i, name in enumerate(self.numeric):
             x[i] = doubles(column_of(table, name))
@@ -69,7 +77,11 @@ class Schema:
         return Features(finite(x.T), levels)
 
     def rows(self, table: pa.Table, label: np.ndarray | int = -1, source: np.ndarray | int = 0) -> Rows:
-        x, levels = self.features(table)
+        return self.hashed(self.features(table), label, source)
+
+    def hashed(self, features: Features, label: np.ndarray | int = -1, source: np.ndarray | int = 0) -> Rows:
+        """Builds rows whose hashes follow from the levels' text, and not from their codes."""
+        x, levels = features
         text_hash = np.zeros(1, np.int64)
         for hashes, codes in zip(self._level_hashes, levels.T, strict=True):
             text_hash = mix(text_hash, hashes[codes])

@@ -16,15 +16,20 @@ from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
 from brood_spark.evaluation.metrics import Measured, Metrics, measure
 from brood_spark.evaluation.splits import TEST, TRAIN, UNUSED, VALID, Fold, cross_validation, part_counts
-from brood_spark.evaluation.standings import Score, standings
-from brood_spark.inputs.dataset import Dataset, LevelOrder
+from brood_spark.evaluation.standings import FoldScores, standings
+from brood_spark.inputs.dataset import Dataset
+from brood_spark.inputs.level_order import LevelOrder
+from brood_spark.inputs.records import with_records
+from brood_spark.learners.base import Learner
+from brood_spark.learners.boosting import BoostedTrees
 from brood_spark.learners.capacity import Capacity
-from brood_spark.learners.parameters import check_parameters
+from brood_spark.learners.classic import LogisticRegression, NearestNeighbours
+from brood_spark.learners.trees.parameters import check_parameters
 from brood_spark.report import Evidence
 from brood_spark.report.contents import ComparisonFacts, InputFacts
 from brood_spark.search.choosing import choose, last_learnt_part
-from brood_spark.search.members import Recipe
-from brood_spark.search.trials import Outcome, Runner, Trial, margins_of, scored
+from brood_spark.search.recipe import Recipe
+from brood_spark.search.trials import Runner, Trial, TrialResult, margins_of, scored
 from brood_spark.tables.description import Description
 from brood_spark.workflows.describing import binary_dataset, described
 from brood_spark.workflows.job import Job, with_directions_read
@@ -40,7 +45,7 @@ VARIABLE = (
 
 
 class _Result(NamedTuple):
-    """Of one trial on one fold."""
+    """The result of one trial on one fold."""
 
     name: str
     choices: Mapping[str, object]
@@ -63,7 +68,7 @@ def varied(settings: Settings, changes: Mapping[str, object], by: str) -> Settin
 
 
 def entrants(settings: Settings) -> dict[str, Settings]:
-    """By name. `none` is always among them."""
+    """Gives the settings of each compared method, by its name. `none` is always among them."""
     variants = settings.compare.variants
     named = {
         name: varied(settings, {"method": name, **variants.get(name, {})}, f"The variant {name!r}")
@@ -78,7 +83,7 @@ def entrants(settings: Settings) -> dict[str, Settings]:
 
 
 def grid_trials(name: str, settings: Settings) -> Iterator[Trial]:
-    """A method takes only those keys of the grid that can change its result."""
+    """Yields a method's trial at each grid point, over those keys of the grid that can change its result."""
     steps = set(steps_of(settings.method))
     sections = {"brood.": {"brood"}, "oversample.": {"weights", *OVERSAMPLERS}, "undersample.": set(UNDERSAMPLERS)}
     for learner in settings.compare.learners:
@@ -89,7 +94,16 @@ def grid_trials(name: str, settings: Settings) -> Iterator[Trial]:
             choices = dict(zip(grid, values, strict=True))
             point = varied(settings, choices, "compare.grid")
             if point.brood.c_ood_1 >= point.brood.c_ood_0 or not {"brood.c_ood_0", "brood.c_ood_1"} & grid.keys():
-                yield Trial(f"{learner}/{name}", Recipe(point, learner), choices)
+                yield Trial(f"{learner}/{name}", Recipe(point, _learner(learner, point)), choices)
+
+
+def _learner(name: str, settings: Settings) -> Learner:
+    learners = {
+        "xgboost": BoostedTrees(settings.xgboost),
+        "logistic": LogisticRegression(settings.compare.l2),
+        "knn": NearestNeighbours(settings.compare.neighbours),
+    }
+    return learners[name]
 
 
 def _merit(result: _Result, settings: Settings) -> float:
@@ -97,21 +111,21 @@ def _merit(result: _Result, settings: Settings) -> float:
 
 
 def _contest(data: Dataset, fold: Fold, trials: list[Trial], settings: Settings, capacity: Capacity) -> list[_Result]:
-    """The models stay where they were fitted."""
+    """Runs and measures the trials of one fold. The models stay where they were fitted."""
 
-    def conclude(data: Dataset, outcomes: list[Outcome]) -> list[_Result]:
+    def conclude(data: Dataset, runs: list[TrialResult]) -> list[_Result]:
         results = []
         thresholds = []
-        for outcome in outcomes:
-            result = _Result(outcome.trial.name, outcome.trial.choices, outcome.refusal)
+        for run in runs:
+            result = _Result(run.trial.name, run.trial.choices, run.refusal)
             tuned = None
-            if outcome.fitted and settings.compare.validation:
+            if run.fitted and settings.compare.validation:
                 with data.rows.scope():
-                    validation = scored(fold.only(data.rows, VALID), margins_of(outcome.ensemble)).keep()
-                    tuned = measure(validation, alert_budget=outcome.trial.recipe.settings.train.alert_budget)
+                    validation = scored(fold.only(data.rows, VALID), margins_of(run.ensemble)).keep()
+                    tuned = measure(validation, alert_budget=run.trial.recipe.settings.train.alert_budget)
             results.append(
                 result._replace(
-                    valid=tuned.metrics if tuned else None, rows=outcome.resampled.counts if outcome.resampled else {}
+                    valid=tuned.metrics if tuned else None, rows=run.resampled.counts if run.resampled else {}
                 )
             )
             thresholds.append(tuned.threshold if tuned else 0.5)
@@ -120,9 +134,9 @@ def _contest(data: Dataset, fold: Fold, trials: list[Trial], settings: Settings,
                 (i for i, result in enumerate(results) if result.name == name),
                 key=lambda i: _merit(results[i], settings),
             )
-            test = scored(fold.only(data.rows, TEST), margins_of(outcomes[best].ensemble)).keep()
+            test = scored(fold.only(data.rows, TEST), margins_of(runs[best].ensemble)).keep()
             results[best] = results[best]._replace(
-                test=measure(test, thresholds[best], outcomes[best].trial.recipe.settings.train.alert_budget)
+                test=measure(test, thresholds[best], runs[best].trial.recipe.settings.train.alert_budget)
             )
         return results
 
@@ -141,8 +155,9 @@ def _auto(
     budget = settings.train.alert_budget
     with data.rows.scope():
         choice = choose(data, fold, counts, settings, constraints_of(description, settings), capacity)
-        tuned = measure(scored(choice.tuning, choice.held_out).keep(), alert_budget=budget)
-        test = measure(scored(fold.only(data.rows, TEST), margins_of(choice.ensemble)).keep(), tuned.threshold, budget)
+        ensemble, stand_ins = choice.model
+        tuned = measure(scored(stand_ins.held_out_rows, stand_ins.margins_for(ensemble)).keep(), alert_budget=budget)
+        test = measure(scored(fold.only(data.rows, TEST), margins_of(ensemble)).keep(), tuned.threshold, budget)
     averaged = [record.choices for record in choice.trials if record.chosen]
     return _Result(f"xgboost/{name}", {"averaged": averaged}, None, tuned.metrics, test)
 
@@ -154,8 +169,8 @@ def scores_of(
     named: dict[str, Settings],
     trials: Iterable[Trial],
     capacity: Capacity,
-) -> Iterator[tuple[Score, Measured]]:
-    """For each fold, learner and method: what was chosen, and how it did on the test rows."""
+) -> Iterator[tuple[FoldScores, Measured]]:
+    """Yields, for each fold, learner and method, what was chosen and how it did on the test rows."""
     settings = description.settings
     folds = cross_validation(data, settings)
     counts = part_counts(data, folds, (TRAIN, VALID, TEST) if settings.compare.validation else (TRAIN, TEST))
@@ -178,7 +193,7 @@ def scores_of(
                 raise InputError(f"{method} cannot run on fold {number}. {best.refusal}")
             train_rows, _, test_rows, _ = counts[number].sum(axis=1).tolist()
             yield (
-                Score(
+                FoldScores(
                     table,
                     method,
                     learner,
@@ -213,18 +228,18 @@ def run(engine: Engine, settings: Settings) -> Json:
         for name, source, description in zip(names, sources, descriptions, strict=True):
             log.info("Comparing on %s", name)
             with job.timings.step("trials"), engine.scope():
-                data = binary_dataset(source, description)
+                data = with_records(binary_dataset(source, description))
                 for score, test in scores_of(
                     name, data, description, named, trials, Capacity.of(engine, data.rows.slots)
                 ):
                     scores.append(score)
                     pooled[score.learner, score.method] = pooled.get((score.learner, score.method), 0) + test.bins
-        found = standings(scores, settings.compare)
+        ranking = standings(scores, settings.compare)
         inputs = {
             name: InputFacts(table.facts, {"real": int(table.counts.sum())})
             for name, table in zip(names, descriptions, strict=True)
         }
         if len(inputs) > 1:
-            return job.publish(ComparisonFacts(found, None, inputs, scores), Evidence())
-        curves = {method: pooled[found.verdict.learner, method] for method in (found.verdict.method, "none")}
-        return job.publish(ComparisonFacts(found, inputs[names[0]], {}, scores), Evidence(curves=curves))
+            return job.publish(ComparisonFacts(ranking, None, inputs, scores), Evidence())
+        curves = {method: pooled[ranking.verdict.learner, method] for method in (ranking.verdict.method, "none")}
+        return job.publish(ComparisonFacts(ranking, inputs[names[0]], {}, scores), Evidence(curves=curves))

@@ -12,7 +12,8 @@ import pyarrow as pa
 from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings, changed
 from brood_spark.engines.base import Engine
-from brood_spark.model.batches import Scorer
+from brood_spark.inputs.reading import NumberReader
+from brood_spark.model.batch_scorer import BatchScorer
 from brood_spark.publishing.results import Result
 from brood_spark.workflows import resample, train
 from brood_spark.workflows.example import example_payments
@@ -52,7 +53,7 @@ def run(engine: Engine, settings: Settings) -> Shown:
 
 
 def next_month(seed: int) -> tuple[pd.DataFrame, np.ndarray]:
-    """With card testing: honest-looking small payments, far too many a day. Also which rows those are."""
+    """Generates payments with card testing (small payments, far too many a day), and flags those rows."""
     table = example_payments(seed=seed + 1)
     random = np.random.default_rng(seed)
     calm = table.index[(table.fraud == 0) & table.card_present & (table.amount < 20)]
@@ -67,7 +68,8 @@ def _queue(engine: Engine, root: str, seed: int) -> Queue:
     alerts = int(ALERT_SHARE * len(table))
     rows = pa.Table.from_pandas(table)
     plain, ours = (
-        Scorer(Result.at(engine, f"{root}/{name}").model(), {}).added(rows)[0] for name in ("plain", "trained")
+        BatchScorer(Result.at(engine, f"{root}/{name}").model(), NumberReader({}, {})).added(rows)[0]
+        for name in ("plain", "trained")
     )
     prefix = ours.column_names[0].removesuffix("probability")
     orders = {"plain XGBoost, by probability": plain[0], "this model, by probability": ours[0]}

@@ -1,5 +1,6 @@
 """`evaluate`: a stored model on later rows. Its metrics, by segment too, its drift, and its standing beside another."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from brood_spark.core.blocks import Blocks
-from brood_spark.core.hashing import hash_values
 from brood_spark.core.progress import Timings
 from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings
@@ -18,11 +18,12 @@ from brood_spark.errors import InputError
 from brood_spark.evaluation.metrics import Scored, measure
 from brood_spark.evaluation.operating import deciles, operating_points
 from brood_spark.evaluation.segments import Segmented, Segmenter, by_segment
-from brood_spark.evaluation.splits import groups_of
-from brood_spark.evaluation.verdict import Paired, paired_bootstrap
-from brood_spark.model.batches import Scorer, check_columns, conversions_for, needed_by
+from brood_spark.evaluation.verdict import Paired, Verdict, paired_bootstrap
+from brood_spark.model.batch_scorer import BatchScorer, check_columns
 from brood_spark.model.drift import Observed
-from brood_spark.model.pipeline import Outcome, Pipeline
+from brood_spark.model.learnt_rows import Patterns
+from brood_spark.model.pipeline import Pipeline
+from brood_spark.model.target import Target
 from brood_spark.report import Evidence
 from brood_spark.report.contents import EvaluationFacts, SegmentFacts
 from brood_spark.sampling.table import plain_spelling
@@ -33,9 +34,11 @@ from brood_spark.tables.profile import Profile, Wanted, profiled
 from brood_spark.tables.reader import Expected
 from brood_spark.tables.roles import check_holds_numbers
 from brood_spark.tables.source import Source, column_of
-from brood_spark.tables.text_types import TextTypes, converted
+from brood_spark.tables.text_types import TextTypes
 from brood_spark.workflows.job import Job
 from brood_spark.workflows.predict import scoring_facts, stored_model
+
+MODEL_NAMES = ("This model", "The other model")
 
 
 class _Block(NamedTuple):
@@ -43,25 +46,26 @@ class _Block(NamedTuple):
     scores: list[Scored]  # of the labelled rows, by each model
     groups: np.ndarray | None
     segments: Segmented
+    patterns: list[Patterns]  # of the labelled rows, as each of two models reads them
 
 
 def with_models_columns(settings: Settings, model: Pipeline, source: Source) -> Settings:
-    """The label, group and weight that the model was trained with, unless others are given."""
+    """Fills in the label, group and weight that the model was trained with, unless others are given."""
     return replace(
         settings,
-        label=settings.label or model.outcome.column,
+        label=settings.label or model.target.column,
         group=settings.group or (model.group if model.group in source.names else None),
         weight=settings.weight or (model.weight if model.weight in source.names else None),
     )
 
 
 def profile_for(source: Source, models: Sequence[Pipeline], settings: Settings) -> Profile:
-    """Refuses what cannot be evaluated."""
-    if len({plain_spelling(model.outcome.positive) for model in models}) > 1:
-        labels = " and ".join(repr(model.outcome.positive) for model in models)
+    """Profiles the table, and refuses what cannot be evaluated."""
+    if len({plain_spelling(model.target.positive) for model in models}) > 1:
+        labels = " and ".join(repr(model.target.positive) for model in models)
         raise InputError(f"The two models look for different labels: {labels}.")
     for model in models:
-        check_columns(model, source, needed_by(model))
+        check_columns(model, source, model.needed_columns)
     named = {
         "--label": [settings.label],
         "--group": [settings.group],
@@ -73,7 +77,8 @@ def profile_for(source: Source, models: Sequence[Pipeline], settings: Settings) 
     if settings.weight:
         check_holds_numbers("--weight", settings.weight, source.schema.field(settings.weight).type)
     tallied = [str(settings.label), *settings.segment]
-    profile = profiled(source, Wanted(settings.csv.missing, tallied=tallied, times=settings.segment), settings.where)
+    csv = models[0].inputs.with_missing(settings.csv)
+    profile = profiled(source, Wanted(csv.missing, tallied=tallied, times=settings.segment), settings.where)
     for name in {name for model in models for name in model.cost.columns}:
         check_amounts(name, "costs", profile)
     if settings.weight:
@@ -84,9 +89,9 @@ def profile_for(source: Source, models: Sequence[Pipeline], settings: Settings) 
 def evaluate(
     source: Source, profile: Profile, models: Sequence[Pipeline], settings: Settings, timings: Timings
 ) -> tuple[EvaluationFacts, Evidence]:
-    """The first model, against the second if there is one."""
+    """Evaluates the first model, against the second if there is one."""
     model = models[0]
-    types = TextTypes(source, profile, settings.csv)
+    types = TextTypes(source, profile, model.inputs.with_missing(settings.csv))
     classes = Classes.of(str(settings.label), types)
     labelled = int(classes.counts_in(profile.columns[classes.name]).sum())
     with timings.step("score"):
@@ -103,7 +108,7 @@ def evaluate(
     if not labelled:
         return facts, Evidence()
     with timings.step("measure"):
-        measured = [measure(_scores(blocks, place), found.threshold) for place, found in enumerate(models)]
+        measured = [measure(_scores(blocks, place), each.threshold) for place, each in enumerate(models)]
         segments = (
             by_segment(
                 blocks.map(lambda block: (block.scores[0], block.segments)), model.threshold, list(settings.segment)
@@ -115,7 +120,7 @@ def evaluate(
             facts,
             metrics={"all": measured[0].metrics},
             segments={
-                column: {name: SegmentFacts(*found) for name, found in values.items()}
+                column: {name: SegmentFacts(*segment) for name, segment in values.items()}
                 for column, values in segments.items()
             },
             thresholds=operating_points(_scores(blocks, 0), measured[0], scoring.threshold),
@@ -127,9 +132,25 @@ def evaluate(
         if len(models) > 1:
             pairs = blocks.map(lambda block: Paired(block.scores[0], block.scores[1], block.groups))
             gain = measured[0].metrics.ap - measured[1].metrics.ap
-            facts = replace(facts, verdict=paired_bootstrap(pairs, gain, settings.seed, bool(settings.group)))
-    return facts, Evidence(
-        curves={name: found.bins for name, found in zip(("This model", "The other model"), measured, strict=False)}
+            verdict = paired_bootstrap(pairs, gain, settings.seed, bool(settings.group))
+            facts = _with_verdict(facts, verdict, models, blocks)
+    return facts, Evidence(curves={name: each.bins for name, each in zip(MODEL_NAMES, measured, strict=False)})
+
+
+def _with_verdict(
+    facts: EvaluationFacts, verdict: Verdict, models: Sequence[Pipeline], blocks: Blocks[_Block]
+) -> EvaluationFacts:
+    """Adds the verdict, which names no winner on rows that either model learnt from."""
+    by_model = blocks.map(lambda block: block.patterns).reduce(lambda a, b: list(map(operator.add, a, b)))
+    notes = [
+        f"{name} learnt from some of these rows, which flatters it, so there is no winner. Evaluate on later rows."
+        for name, model, patterns in zip(MODEL_NAMES, models, by_model, strict=True)
+        if model.learnt_rows and model.learnt_rows.recognises(patterns)
+    ]
+    return replace(
+        facts,
+        verdict=replace(verdict, outcome="no clear difference") if notes else verdict,
+        scoring=replace(facts.scoring, notes=[*facts.scoring.notes, *notes]),
     )
 
 
@@ -137,15 +158,15 @@ def _scores(blocks: Blocks[_Block], model: int) -> Blocks[Scored]:
     return blocks.map(lambda block: block.scores[model])
 
 
-def _is_positive(label: Label, outcome: Outcome) -> bool:
+def _is_positive(label: Label, target: Target) -> bool:
     spelt = plain_spelling(label)
-    against_any = outcome.negative == f"not {outcome.positive}" and not outcome.others  # format 1 lists no others
-    known = [outcome.positive, *(outcome.others or [outcome.negative])]
-    if not against_any and spelt not in map(plain_spelling, [*known, outcome.negative]):
+    against_any = target.negative == f"not {target.positive}" and not target.others  # format 1 lists no others
+    known = [target.positive, *(target.others or [target.negative])]
+    if not against_any and spelt not in map(plain_spelling, [*known, target.negative]):
         raise InputError(
             f"The label holds {label!r}, which the model does not know. It knows {', '.join(map(repr, known[:10]))}."
         )
-    return spelt == plain_spelling(outcome.positive)
+    return spelt == plain_spelling(target.positive)
 
 
 def _scored(
@@ -156,31 +177,35 @@ def _scored(
     segmenters: list[Segmenter],
     settings: Settings,
 ) -> Blocks[_Block]:
-    positive = np.array([_is_positive(label, models[0].outcome) for label in classes.labels], bool)
-    scorers = [Scorer.of(model, source, settings, profile) for model in models]
+    positive = np.array([_is_positive(label, models[0].target) for label in classes.labels], bool)
+    scorers = [BatchScorer.of(model, source, settings, profile) for model in models]
     weight = settings.weight
     group = settings.group
-    conversions = conversions_for([weight] if weight else [], source, settings.csv, profile)
+    weight_reader = models[0].inputs.reader(source, [weight] if weight else [], settings.csv, profile)
+    paired = len(models) > 1
 
     def block(table: pa.Table) -> _Block:
         numbers = classes.numbers_in(column_of(table, classes.name))
         known = numbers >= 0
-        weights = amounts_in(converted(table, conversions), weight, "weights")[known] if weight else None
+        weights = amounts_in(weight_reader(table), weight, "weights")[known] if weight else None
         batches = [scorer.scored(table) for scorer in scorers]
         scores = [
             Scored(
                 positive[numbers[known]],
-                batch.scores.probability[known],
+                batch.prediction.probability[known],
                 weights,
                 None if batch.costs is None else batch.costs[known],
             )
             for batch in batches
         ]
-        groups = (
-            groups_of(groups_in(table, group), hash_values(np.hstack(batches[0].features)))[known] if group else None
-        )
+        hashed = [
+            scorer.model.schema.hashed(batch.prediction.features)[known]
+            for scorer, batch in zip(scorers, batches, strict=True)
+            if paired
+        ]
+        groups = hashed[0].but(group=groups_in(table, group)[known]).groups if group and paired else None
         segments = [(names, places[known]) for names, places in (segmenter(table) for segmenter in segmenters)]
-        return _Block(batches[0].observed, scores, groups, segments)
+        return _Block(batches[0].observed, scores, groups, segments, list(map(Patterns.of, hashed)))
 
     return source.batches().map(block).keep()
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings
 from brood_spark.engines.base import Engine
-from brood_spark.model.batches import Scorer, check_columns, needed_by
+from brood_spark.model.batch_scorer import BatchScorer, check_columns
 from brood_spark.model.drift import Drift, Observed, refuse_broken_feed
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.model.storage import files_of
@@ -23,16 +23,11 @@ from brood_spark.workflows.job import Job
 
 
 def stored_model(job: Job, path: str) -> tuple[Pipeline, str]:
-    """With its fingerprint."""
+    """Opens a model, and returns it with a hash of its files."""
     stored = Result.at(job.engine, path)
     job.output.keep_clear_of([stored.folder])
     model = stored.model()
     return model, hashlib.sha256(b"".join(files_of(model).values())).hexdigest()
-
-
-def check_feed(model: Pipeline, observed: Observed, accept_drift: bool) -> None:
-    if model.reference and not (accept_drift or model.accept_drift):
-        refuse_broken_feed(observed, model.reference, model.schema.names)
 
 
 def scoring_facts(model: Pipeline, observed: Observed, columns: Sequence[str]) -> ScoringFacts:
@@ -44,13 +39,13 @@ def scoring_facts(model: Pipeline, observed: Observed, columns: Sequence[str]) -
     )
     return ScoringFacts(
         rows={"real": observed.rows},
-        label=model.outcome.column,
-        positive=model.outcome.positive,
+        label=model.target.column,
+        positive=model.target.positive,
         threshold=model.threshold if model.cost.miss is None else None,
         mean_probability=observed.probability / observed.rows,
         flagged=observed.flagged,
         outside_training_range=observed.outside / observed.rows,
-        drift=Drift.of(observed, model.reference, schema.names, bool(model.prudence)) if model.reference else None,
+        drift=Drift.of(model, observed),
         features=roles,
         notes=[]
         if model.reference
@@ -63,16 +58,17 @@ def run(engine: Engine, settings: Settings) -> Json:
     model, model_fingerprint = stored_model(job, str(settings.model))
     model = model.priced(settings.cost)
     source = job.read(settings.input[0], Expected(model.schema.names, model.schema.numeric))
-    check_columns(model, source, needed_by(model))
+    check_columns(model, source, model.needed_columns)
+    csv = model.inputs.with_missing(settings.csv)
     carried = [name for name in source.names if name not in model.schema.numeric]
     with job.timings.step("describe"):
-        profile = profiled(source, Wanted(settings.csv.missing, verbatim=carried), settings.where)
-    scorer = Scorer.of(model, source, settings, profile)
+        profile = profiled(source, Wanted(csv.missing, verbatim=carried), settings.where)
+    scorer = BatchScorer.of(model, source, settings, profile)
     scorer.refuse_clashes(source.names)
 
-    types = TextTypes(source, profile, settings.csv)
+    types = TextTypes(source, profile, csv)
     typed = {name: types.as_carried(name) for name in carried}
-    typed |= {name: scorer.conversions.get(name) for name in model.schema.numeric if name in source.untyped}
+    typed |= {name: scorer.reader.conversions.get(name) for name in model.schema.numeric if name in source.untyped}
     conversions = {name: conversion for name, conversion in typed.items() if conversion}
     schema = pa.schema([*converted_schema(source.schema, conversions), *scorer.added_schema])
 
@@ -83,5 +79,5 @@ def run(engine: Engine, settings: Settings) -> Json:
     with job.writing(profile.fingerprint(source.schema), model_fingerprint):
         with job.timings.step("score"), job.output.staging_data() as folder:
             observed = write_and_sum(source.batches().map(scored), schema, folder)
-        check_feed(model, observed, settings.predict.accept_drift)
+        refuse_broken_feed(model, observed, settings.predict.accept_drift)
         return job.publish(scoring_facts(model, observed, source.names), Evidence())

@@ -17,14 +17,14 @@ from brood_spark.encoders.fitting import default_encoding, encoded_table
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
 from brood_spark.evaluation.splits import TRAIN, UNUSED, Fold, one_split, part_counts
-from brood_spark.inputs.dataset import Dataset, LevelOrder
+from brood_spark.inputs.dataset import Dataset, class_totals
+from brood_spark.inputs.level_order import LevelOrder
 from brood_spark.learners.pilot import pilot_scores
 from brood_spark.report import Evidence
 from brood_spark.sampling.facts import SamplerFacts
 from brood_spark.sampling.methods import Resampled, Targets, resample
 from brood_spark.sampling.picture import picture_of
 from brood_spark.sampling.table import Table
-from brood_spark.search.members import class_totals
 from brood_spark.tables.augmented import Augmented, Placed
 from brood_spark.tables.description import Description, TableFacts
 from brood_spark.tables.levels import verbatim
@@ -76,7 +76,7 @@ def with_method(settings: Settings) -> Settings:
 
 
 def _dataset(source: Source, description: Description) -> tuple[Dataset, Blocks[Rows] | None]:
-    """A random draw reads hashes alone. So it caches no features, but for a few rows, which are for the picture."""
+    """Reads the rows. A random draw needs only hashes, so for it just a few rows keep their features, for the plot."""
     settings = description.settings
     if (
         settings.method != "undersample"
@@ -94,7 +94,7 @@ def _dataset(source: Source, description: Description) -> tuple[Dataset, Blocks[
 
 
 def augment(source: Source, description: Description, timings: Timings, cached: bool = False) -> Augmentation:
-    """With `cached`, the artificial rows are made once however often they are read."""
+    """Resamples the table. With `cached`, the artificial rows are made once however often they are read."""
     settings = description.settings
     data, pictured = _dataset(source, description)
     training = data.rows
@@ -110,7 +110,7 @@ def augment(source: Source, description: Description, timings: Timings, cached: 
             training = fold.only(data.rows, TRAIN)
     with timings.step("fit"):
         encoder, table = encoded_table(data, training, settings.features.encoding)
-        added = [lookup.name for lookup in encoder.added]
+        added = [column.name for column in encoder.before_sampling]
         refuse_clashes(source.names, added)
         totals = class_totals(training, len(data.classes)) if settings.weight else table.survey.counts
     with timings.step("sample"):

@@ -10,6 +10,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from brood_spark.guard.scale_fitting import fit_scale
+from brood_spark.guard.views import Mixtures
 from scipy import stats
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -19,8 +21,6 @@ from brood_spark.guard import samples as guard_samples
 from brood_spark.guard.detector import Guard
 from brood_spark.guard.fitting import fit_guard
 from brood_spark.guard.samples import Sample
-from brood_spark.guard.scale_fitting import fit_scale
-from brood_spark.guard.views import Mixtures
 from brood_spark.sklearn import guard as estimator
 
 AMOUNT, HEIGHT, WEIGHT, NOISE, INCOME, COUNTRY, CURRENCY, CUSTOMER = range(8)

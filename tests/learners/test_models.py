@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
+from brood_spark.learners.parameters import check_parameters
+from brood_spark.search.members import Prepared, Recipe, fit_member
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.datasets import make_moons
@@ -16,10 +18,8 @@ from brood_spark.core.rows import Rows
 from brood_spark.core.settings import validated
 from brood_spark.encoders.fitting import encoded_table
 from brood_spark.errors import InputError
-from brood_spark.learners.parameters import check_parameters
 from brood_spark.model.ensemble import Ensemble
 from brood_spark.sampling.methods import resample
-from brood_spark.search.members import Prepared, Recipe, fit_member
 from brood_spark.search.trials import margins_of
 from brood_spark.sklearn import BROOD, BROODClassifier
 from brood_spark.sklearn.inputs import Inputs

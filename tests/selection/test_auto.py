@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from brood_spark.search.recipes import Entry
 
 import brood_spark
 from brood_spark.core.settings import validated
 from brood_spark.learners.constraints import Constraints
 from brood_spark.model.storage import files_of
 from brood_spark.search import choosing, racing, recipes
-from brood_spark.search.recipes import Entry
 from brood_spark.search.trials import Runner
 from tests.data import blobs, payments
 from tests.learners.test_models import dataset

@@ -123,8 +123,8 @@ def _as_typed(key: str, value: Any) -> Any:
 
 def _check_together(settings: Settings) -> None:
     check_method(settings.method)
-    if sum(map(bool, (settings.split_column, settings.group, settings.time))) > 1:
-        raise InputError("--split-column, --group and --time each define the split. Give only one.")
+    if settings.split_column and (settings.group or settings.time):
+        raise InputError("--split-column defines the split, and so do --group and --time. Drop one or the other.")
     if settings.split.valid + settings.split.test >= 1:
         raise InputError("split.valid and split.test leave no training rows. Make their sum less than 1.")
     if (settings.cost.miss is None) != (settings.cost.alert is None):

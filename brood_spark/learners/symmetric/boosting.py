@@ -16,7 +16,6 @@ from brood_spark.learners.symmetric.kernels import split_scores
 from brood_spark.learners.symmetric.trees import SymmetricTree
 
 DEPTH = 6
-ROUNDS = 200
 BINS = 254  # at most, so that with the nulls' a bin's number fits in a byte
 COLUMNS = 32  # a level chooses among half of them, up to this many
 NOISE = 2.0  # on a split's score, in root mean squares of the residuals
@@ -25,11 +24,6 @@ LEAF_DAMPING = 0.5  # in Hessians
 NEWTON_STEPS = 3
 LONGEST_STEP = 2.0
 BELOW_ALL = np.finfo(np.float32).min  # the cut that sets the nulls apart
-
-
-def learning_rate(rows: int) -> float:
-    """More rows bear a closer fit, and the number of rounds stays the same."""
-    return 0.03 * (rows / 250) ** 0.4
 
 
 @dataclass(frozen=True)
@@ -48,7 +42,7 @@ class _Binned:
 
 
 def _cuts(values: np.ndarray) -> np.ndarray:
-    """Halfway between neighbouring values: all of them, or those at evenly spaced ranks."""
+    """Places cuts halfway between neighbouring values: between all of them, or at evenly spaced ranks."""
     ordered = np.sort(values[~np.isnan(values)])
     distinct = np.unique(ordered).astype(float)
     above = np.arange(1, len(distinct))
@@ -68,7 +62,7 @@ class SymmetricBooster:
     deadline: float | None = None  # by `time.time`; no round but the first starts after it
 
     def fit(self, train: Examples, valid: Examples) -> list[SymmetricTree]:
-        """The margin starts at 0 and not at the rare class's odds. So the first trees look for its purest pockets."""
+        """Grows the trees. The margin starts at 0, so that the first ones look for the rare class's purest regions."""
         generator = np.random.default_rng(self.seed)
         binned = _Binned.of(train.matrix)
         margins = np.zeros(len(train.target))
@@ -98,7 +92,7 @@ class SymmetricBooster:
 def _splits(
     binned: _Binned, residuals: np.ndarray, weights: np.ndarray, noise: float, generator: np.random.Generator
 ) -> tuple[list[int], list[float], np.ndarray]:
-    """Each level's column and cut, and each row's leaf."""
+    """Chooses each level's column and cut, and returns them with each row's leaf."""
     varying = np.flatnonzero(binned.cut_counts)
     leaves = np.zeros(len(residuals), np.uint8)
     columns = []
@@ -119,7 +113,7 @@ def _splits(
 
 
 def _leaf_values(train: Examples, margins: np.ndarray, leaves: np.ndarray, count: int) -> np.ndarray:
-    """A leaf that no row reached stays at 0."""
+    """Fits the leaves' values by Newton's method. A leaf that no row reached stays at 0."""
     values = np.zeros(count)
     for _ in range(NEWTON_STEPS):
         probability = special.expit(margins + values[leaves])

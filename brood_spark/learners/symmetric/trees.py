@@ -9,13 +9,13 @@ import xgboost as xgb
 
 from brood_spark.core.records import Json
 from brood_spark.learners.trees.nodes import NO_CHILD
-from brood_spark.model.ensemble import Trees
+from brood_spark.learners.trees.predictor import Trees
 
 NO_PARENT = 2**31 - 1
 
 
 class SymmetricTree(NamedTuple):
-    """A null, or a number below the level's cut, goes left."""
+    """A tree with one question for each level. A null, or a number below the level's cut, goes left."""
 
     columns: Sequence[int]  # for each level
     cuts: Sequence[float]
@@ -27,7 +27,7 @@ class SymmetricTree(NamedTuple):
 
 
 def as_xgboost(trees: Sequence[SymmetricTree], columns: int) -> Trees:
-    """XGBoost writes a model without trees, and they are put into it."""
+    """Converts the trees to an XGBoost model, by putting them into an empty one that XGBoost writes."""
     params = {"objective": "binary:logistic", "base_score": 0.5, "nthread": 1}
     empty = xgb.train(params, xgb.DMatrix(np.zeros((1, columns)), [0], nthread=1), 0)
     document = json.loads(empty.save_raw("json"))
@@ -40,7 +40,7 @@ def as_xgboost(trees: Sequence[SymmetricTree], columns: int) -> Trees:
 
 
 def _stored(tree: SymmetricTree, number: int, columns: int) -> Json:
-    """In XGBoost's JSON. A branch that no training row reached becomes a leaf, since all its leaves are 0."""
+    """Writes a tree in XGBoost's JSON. A branch that no training row reached becomes a leaf of value 0."""
     widths = 2 ** np.arange(len(tree.columns) + 1)
     covers = np.concatenate([tree.covers.reshape(width, -1).sum(axis=1) for width in widths])
     is_branch = (covers > 0) & (np.arange(len(covers)) < len(covers) - len(tree.values))

@@ -1,1 +1,1 @@
-"""Fitted trees in XGBoost's format: scores, SHAP values and ONNX."""
+"""Trees in XGBoost's format: training, scores, SHAP values and ONNX."""

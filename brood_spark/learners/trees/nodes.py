@@ -9,11 +9,13 @@ from typing import TypedDict
 import numpy as np
 import xgboost as xgb
 
+from brood_spark.core.records import Json
+
 NO_CHILD = -1
 
 
 class _Tree(TypedDict):
-    """As in XGBoost's JSON, by node. A leaf's value is its split condition."""
+    """A tree as in XGBoost's JSON, by node. A leaf's value is its split condition."""
 
     left_children: list[int]
     right_children: list[int]
@@ -29,7 +31,7 @@ class _Tree(TypedDict):
 
 @dataclass(frozen=True)
 class Nodes:
-    """Of all trees, numbered through. A number below the split goes left, and a listed category goes right."""
+    """The nodes of all trees, numbered through. A number below the split goes left, a listed category right."""
 
     roots: np.ndarray
     base: np.float32  # the margin before any tree
@@ -53,7 +55,7 @@ class Nodes:
         right = np.concatenate([tree["right_children"] for tree in trees])
         is_leaf = left == NO_CHILD
         split = np.concatenate([tree["split_conditions"] for tree in trees]).astype(np.float32)
-        tree_weights = np.array(stored.get("weight_drop", [1.0] * len(trees)), float)
+        tree_weights = _tree_weights(stored, len(trees))
         value = np.where(is_leaf, split * tree_weights.repeat(sizes), 0.0)
         base_score = np.float32(learner["learner_model_param"]["base_score"].strip("[]"))
         listing, listed = _categories(trees, roots.tolist(), len(split))
@@ -79,11 +81,11 @@ class Nodes:
 
     @property
     def constant(self) -> float:
-        """The base margin, and the trees that are a single leaf."""
+        """The sum of the base margin and of the trees that are a single leaf."""
         return float(self.base + self.value[self.roots].sum())
 
     def paths(self) -> Iterator[np.ndarray]:
-        """For each depth: (branches, depth), the ways from the roots to the branches that lie so deep."""
+        """Yields, for each depth, the paths (branches, depth) from the roots to the branches that lie so deep."""
         paths = self.branching_roots[:, None]
         while len(paths):
             yield paths
@@ -91,7 +93,7 @@ class Nodes:
             paths = np.column_stack([paths.repeat(2, axis=0), children])[~self.is_leaf(children)]
 
     def goes_right(self, branches: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """(branches, n), for rows given as float32 `columns` (columns, n)."""
+        """Tells which rows go right at each branch, (branches, n). The rows are float32 `columns` (columns, n)."""
         values = columns[self.column[branches]]
         right = values >= self.split[branches, None]
         if len(self.listed) > 1:
@@ -102,8 +104,18 @@ class Nodes:
         return right | (np.isnan(values) & self.null_goes_right[branches, None])
 
 
+def _tree_weights(booster: Json, count: int) -> np.ndarray:
+    """Reads the weights that dart gives its trees. XGBoost 3.4 moved them into the booster's `model`."""
+    for holder in (booster, booster.get("model", {})):
+        if "weight_drop" in holder:
+            return np.array(holder["weight_drop"], float)
+    if booster["name"] != "gbtree":
+        raise KeyError(f"weight_drop, of a {booster['name']} booster")
+    return np.ones(count)
+
+
 def _categories(trees: Sequence[_Tree], roots: Sequence[int], nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    """`Nodes.listing` and `Nodes.listed`."""
+    """Builds `Nodes.listing` and `Nodes.listed`."""
     codes = {}
     for tree, root in zip(trees, roots, strict=True):
         spans = zip(tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True)

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import xgboost as xgb
 
-from brood_spark.inputs.onnx_graph import Value
+from brood_spark.inputs.graph_values import Value
 from brood_spark.learners.trees.nodes import Nodes
 
 BELOW = 1  # TreeEnsemble's modes
@@ -14,7 +13,7 @@ AMONG = 6
 
 @dataclass
 class _Forest:
-    """TreeEnsemble numbers its branches and its leaves apart."""
+    """The attributes of a TreeEnsemble node, which numbers its branches and its leaves apart."""
 
     roots: list[int] = field(default_factory=list)
     features: list[int] = field(default_factory=list)
@@ -72,10 +71,11 @@ class _Forest:
         )
 
 
-def tree_margins(booster: xgb.Booster, matrix: Value) -> Value:
-    """(n, 1): the log-odds. The matrix holds doubles that are exact in single precision, and NaN for null."""
-    nodes = Nodes.of(booster)
-    forest = _Forest()
+def margins_in_graph(nodes: Nodes, matrix: Value) -> Value:
+    """Computes the log-odds, (n, 1). The matrix holds doubles that are exact in single precision, and NaN for null."""
+    # onnxruntime 1.21 to 1.23 take a root for a leaf if its leaf child and its branch child have the same number.
+    # So the leaves are numbered after all branches, behind some that nothing leads to.
+    forest = _Forest(leaves=[0.0] * int(np.count_nonzero(~nodes.is_leaf(np.arange(len(nodes.children))))))
     for root in nodes.branching_roots.tolist():
         forest.add(nodes, root)
     if not forest.roots:

@@ -6,7 +6,7 @@ from brood_spark.learners.trees.nodes import NO_CHILD, Nodes
 
 
 class Walk:
-    """It adds in single precision and in the trees' order, as XGBoost does, so the margins are the same."""
+    """Trees that are ready for single rows. It adds in single precision and in order, as XGBoost does."""
 
     def __init__(self, nodes: Nodes) -> None:
         self.nodes = nodes
@@ -16,7 +16,7 @@ class Walk:
         self.depth = sum(1 for _ in nodes.paths())
 
     def margin(self, row: np.ndarray) -> float:
-        """Of float32 values (columns,)."""
+        """Computes the log-odds of one row of float32 values (columns,)."""
         reached = self.nodes.roots
         columns = row[:, None]
         for _ in range(self.depth):

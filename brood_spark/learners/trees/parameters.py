@@ -1,5 +1,6 @@
 """XGBoost's parameters: our defaults, and the check of a user's."""
 
+import json
 import re
 import warnings
 from typing import Any
@@ -16,7 +17,7 @@ ALIASES = {"eta": "learning_rate", "lambda": "reg_lambda", "alpha": "reg_alpha",
 
 
 def parameters(*layers: Parameters) -> Parameters:
-    """Later layers win, under whichever name XGBoost knows a parameter by."""
+    """Merges layers of parameters. Later ones win, under whichever name XGBoost knows a parameter by."""
     return {ALIASES.get(name, name): value for layer in layers for name, value in layer.items()}
 
 
@@ -30,6 +31,8 @@ def check_parameters(given: Parameters) -> None:
     for name, least in (("n_estimators", 1), ("early_stopping_rounds", 0)):
         if not isinstance(value := params.pop(name), int) or value < least:
             raise InputError(f"xgboost.{name} must be a whole number of at least {least}.")
+    if not isinstance(weight := params.pop("scale_pos_weight", 1), int | float) or weight <= 0:
+        raise InputError("xgboost.scale_pos_weight must be a number above 0.")
     for name in ("monotone_constraints", "interaction_constraints"):  # these need the real columns
         params.pop(name, None)
     try:
@@ -43,3 +46,21 @@ def check_parameters(given: Parameters) -> None:
     for complaint in complaints:
         cause = " ".join(re.sub(r"^.*?\.(cc|h):\d+:", "", complaint).split())
         raise InputError(f"XGBoost refuses the xgboost settings: {cause}")
+
+
+def require_device(params: Parameters) -> None:
+    """Refuses a GPU that this process lacks, since XGBoost would train on the CPU instead."""
+    device = str(params.get("device", "cpu"))
+    if device == "cpu":
+        return
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            booster = xgb.train({"device": device}, xgb.DMatrix(np.eye(2), [0, 1], nthread=1), 1)
+        used = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
+    except xgb.core.XGBoostError:
+        used = "cpu"
+    if used == "cpu":
+        raise InputError(
+            f"xgboost.device is {device}, and XGBoost finds no such device where it trains. "
+            "Install its GPU build on a machine with a GPU, or drop the setting."
+        )

@@ -1,0 +1,12 @@
+"""Every kind of column that an encoder can hold. `auto` adds what each kind's `derive` gives."""
+
+from brood_spark.encoders import counts, deviations, levels, paper
+from brood_spark.encoders.column import Column
+
+COLUMN_KINDS: list[type[Column]] = [
+    levels.NativeCodes,
+    levels.Evidence,
+    paper.NullEvidence,
+    counts.LevelCount,
+    deviations.Deviation,
+]

@@ -1,0 +1,80 @@
+"""Scores the test rows, once, with the model and with plain XGBoost."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import Settings
+from brood_spark.evaluation.metrics import Measured, Scored, measure
+from brood_spark.evaluation.operating import OperatingPoint, operating_points
+from brood_spark.evaluation.verdict import Paired, Verdict, paired_bootstrap
+from brood_spark.model.ensemble import Ensemble
+from brood_spark.model.pipeline import Pipeline
+from brood_spark.tables.schema import Features
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The gain in test AP over plain XGBoost, in two parts."""
+
+    resampling: float  # what is lost when the same search has no resampled trial
+    rest: float  # from tuning, the encodings, ensembling and the guard's floor
+
+
+class TestResults(NamedTuple):
+    model: Measured
+    baseline: Measured
+    verdict: Verdict
+    gain: Gain
+    thresholds: list[OperatingPoint]
+    novel_negatives: float | None  # their share
+
+
+class _TestBlock(NamedTuple):
+    pair: Paired
+    unresampled: Scored
+    novel: np.ndarray  # the weight of the novel negatives, and of all negatives
+
+
+def tested(
+    rows: Blocks[Rows], model: Pipeline, baseline: Pipeline, unresampled: Ensemble | None, settings: Settings
+) -> TestResults:
+    """Measures both pipelines on the test `rows`. `unresampled` is the model's search without resampling."""
+    budget = settings.train.alert_budget
+    grouped = bool(settings.group)
+
+    def score(block: Rows) -> _TestBlock:
+        features = Features.of(block)
+        prediction = model.predict(features)
+        without = prediction.probability
+        if unresampled:
+            without = model.probability(unresampled.margins(prediction.filled), prediction.findings)
+        ours = Scored.of(block, prediction.probability)
+        plain = Scored.of(block, baseline.predict(features).probability)
+        negatives = block.weights * (block.label == 0)
+        novel = negatives @ prediction.findings.novel if prediction.findings else 0.0
+        pair = Paired(ours, plain, block.groups if grouped else None)
+        return _TestBlock(pair, Scored.of(block, without), np.array([novel, negatives.sum()]))
+
+    blocks = rows.map(score).keep()
+    scores = blocks.map(lambda block: block.pair.first)
+    ours = measure(scores, model.threshold, budget)
+    plain = measure(blocks.map(lambda block: block.pair.second), baseline.threshold, budget)
+    without = measure(blocks.map(lambda block: block.unresampled)).metrics.ap if unresampled else ours.metrics.ap
+    novel, negatives = blocks.map(lambda block: block.novel).reduce(np.add)
+    if model.ensemble.members is baseline.ensemble.members:
+        verdict = Verdict("no clear difference", "ap", 0.0, 0.0, 0.0, "the same trees on both sides")
+    else:
+        gain = ours.metrics.ap - plain.metrics.ap
+        verdict = paired_bootstrap(blocks.map(lambda block: block.pair), gain, settings.seed, grouped)
+    return TestResults(
+        model=ours,
+        baseline=plain,
+        verdict=verdict,
+        gain=Gain(ours.metrics.ap - without, without - plain.metrics.ap),
+        thresholds=operating_points(scores, ours, None if settings.cost.miss is not None else model.threshold),
+        novel_negatives=float(novel / negatives) if model.guard else None,
+    )

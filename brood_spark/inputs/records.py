@@ -1,0 +1,91 @@
+"""Decides whether equal rows are copies of one record or different records, and tells the latter apart."""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brood_spark.core.hashing import hash_values, mix
+from brood_spark.core.ranks import add_tallies
+from brood_spark.core.rows import Rows, repeat_numbers
+from brood_spark.inputs.dataset import Dataset
+
+PART_ROWS = 2_000_000
+COARSE_SHARE = 0.25  # of the rare rows that equal another row: those that equal a row of another class
+FEWEST_CONFLICTS = 10  # such rows
+CROWD_ROWS = 50  # equal rows, which a draw must not keep or drop together,
+CROWDED_SHARE = 0.01  # once this share of the table lies in such crowds
+
+
+@dataclass(frozen=True)
+class _Repeats:
+    repeated: int  # rare rows whose features equal another row's
+    conflicting: int  # rare rows whose features equal those of a row of the largest class
+    crowded: int  # rows of any class that are among `CROWD_ROWS` equal ones
+
+    def __add__(self, other: "_Repeats") -> "_Repeats":
+        return _Repeats(*map(operator.add, vars(self).values(), vars(other).values()))
+
+
+def with_records(data: Dataset) -> Dataset:
+    """Gives equal rows hashes of their own where that matters. The hashes do not depend on the rows' order.
+
+    Where equal rows often differ in label, the features are coarse and each row is a record, which a split deals
+    by itself. Where many rows are equal, each copy gets its own `source`, so that a draw keeps a share of them.
+    """
+    repeats = _count_repeats(data)
+    coarse = bool(repeats.conflicting >= max(COARSE_SHARE * repeats.repeated, FEWEST_CONFLICTS))
+    if not coarse and repeats.crowded < CROWDED_SHARE * data.size:
+        return data
+    parts = _part_count(data)
+
+    def send(rows: Rows) -> Iterator[tuple[int, int, Rows]]:
+        homes = rows.content % parts
+        return ((int(home), 0, rows[homes == home]) for home in np.unique(homes))
+
+    def numbered(_: int, blocks: Iterator[Rows]) -> Iterator[Rows]:
+        for rows, hashes in _copy_hashes(blocks):
+            yield rows.but(source=hashes, record=hashes if coarse else None)
+
+    return replace(data, rows=data.rows.flat_map(send).shuffle(parts, numbered).keep(), coarse=coarse)
+
+
+def _part_count(data: Dataset) -> int:
+    return max(data.rows.slots, data.size // PART_ROWS + 1)
+
+
+def _count_repeats(data: Dataset) -> _Repeats:
+    parts = _part_count(data)
+    largest = int(data.counts.argmax())
+
+    def send(rows: Rows) -> Iterator[tuple[int, int, tuple[np.ndarray, np.ndarray]]]:
+        patterns, places = np.unique(rows.content, return_inverse=True)
+        counts = np.bincount(2 * places + (rows.label != largest), minlength=2 * len(patterns)).reshape(-1, 2)
+        homes = patterns % parts
+        return ((int(home), 0, (patterns[homes == home], counts[homes == home])) for home in np.unique(homes))
+
+    def count(_: int, tallies: Iterator[tuple[np.ndarray, np.ndarray]]) -> list[_Repeats]:
+        patterns, counts = map(np.concatenate, zip(*tallies, strict=True))
+        places = np.unique(patterns, return_inverse=True)[1]
+        common, rare = (np.bincount(places, column) for column in counts.T)
+        sizes = common + rare
+        return [_Repeats(rare[sizes > 1].sum(), rare[common > 0].sum(), sizes[sizes >= CROWD_ROWS].sum())]
+
+    return data.rows.flat_map(send).shuffle(parts, count).reduce(operator.add)
+
+
+def _copy_hashes(blocks: Iterator[Rows]) -> Iterator[tuple[Rows, np.ndarray]]:
+    """Yields each block with a hash of each row's values and of its number among the rows that have those values."""
+    earlier = (np.empty(0, np.int64), np.empty(0, np.int64))
+    for rows in blocks:
+        fields = (rows.score, rows.weight, rows.time, rows.group, rows.parts, rows.costs)
+        others = np.column_stack([field for field in fields if field is not None])
+        values = hash_values(others, mix(rows.content, rows.label))
+        order = np.argsort(values)
+        values = values[order]
+        known, counts = earlier
+        places = np.searchsorted(known, values)
+        before = np.append(counts, 0)[places] * (np.append(known, 0)[places] == values)
+        yield rows[order], mix(values, before + repeat_numbers(values))
+        earlier = add_tallies(earlier, np.unique(values, return_counts=True))

@@ -1,0 +1,203 @@
+"""Fits every step of a pipeline around its members, to the rows that they saw.
+
+The tested model, plain XGBoost and the refit are all made here.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from brood_spark.core.blocks import Blocks
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import Settings
+from brood_spark.core.survey import lowest, sample_rows
+from brood_spark.evaluation.metrics import Measured, Metrics, Scored, measure, score_deciles
+from brood_spark.guard.fitting import fit_detector
+from brood_spark.guard.policy import Novelty, NoveltyPolicy, Prudence
+from brood_spark.guard.queue import Queue
+from brood_spark.guard.samples import Sample
+from brood_spark.inputs.dataset import Dataset, rounded_totals
+from brood_spark.inputs.holdout import Holdout
+from brood_spark.inputs.reading import Inputs
+from brood_spark.model.bins import Bins, binned
+from brood_spark.model.feed import FeedCheck, gaps
+from brood_spark.model.learnt_rows import Patterns, RowSketch
+from brood_spark.model.pipeline import Pipeline
+from brood_spark.model.reference import Reference
+from brood_spark.model.target import Target
+from brood_spark.search.choice import Classifier
+from brood_spark.search.stand_ins import HeldOutMargins
+from brood_spark.tables.schema import Features
+
+TRUSTED_ERRORS = 2.0  # a gap between expected and observed positives of fewer standard errors is taken for luck
+
+
+class Assembled(NamedTuple):
+    pipeline: Pipeline
+    held_out: Blocks[tuple[Scored, np.ndarray]]  # the stand-ins' probabilities, with flags for the validation rows
+    measured: Measured  # of all of those
+    only_validation: bool  # whether they are all validation rows
+
+    def validation_metrics(self, alert_budget: float | None) -> Metrics:
+        if self.only_validation:
+            return self.measured.metrics
+        validation = self.held_out.map(lambda pair: pair[0].take(pair[1]))
+        return measure(validation, self.pipeline.threshold, alert_budget).metrics
+
+
+class _HeldOutBlock(NamedTuple):
+    margins: Scored  # with log-odds for scores
+    findings: Novelty | None
+    in_validation: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Summary:
+    """What one pass learns about the rows that the members learnt from."""
+
+    sample: Rows
+    ends: np.ndarray  # (2, p): the lowest value of each number, and of its negative
+    totals: np.ndarray  # (2,): the weights of the classes
+    patterns: Patterns
+
+    @staticmethod
+    def of(rows: Rows, size: int) -> "_Summary":
+        ends = np.array([np.fmin.reduce(sign * rows.x, axis=0, initial=np.inf) for sign in (1, -1)])
+        return _Summary(
+            lowest(rows, Rows.lots, size), ends, np.bincount(rows.label, rows.weights, 2), Patterns.of(rows)
+        )
+
+    def merged(self, other: "_Summary", size: int) -> "_Summary":
+        sample = lowest(Rows.concat([self.sample, other.sample]), Rows.lots, size)
+        ends = np.minimum(self.ends, other.ends)
+        return _Summary(sample, ends, self.totals + other.totals, self.patterns + other.patterns)
+
+
+@dataclass(frozen=True)
+class Assembler:
+    data: Dataset  # every row that a step may see
+    learnt: Callable[[Rows], np.ndarray]  # flags those that the members learnt from
+    validation: Callable[[Rows], np.ndarray]  # flags the split's validation rows
+    holdout: Holdout
+    inputs: Inputs
+    target: Target
+    settings: Settings
+    prudence: Prudence
+    importance: np.ndarray  # (p + c,): steers the guard's attention
+
+    def pipeline(self, classifier: Classifier, guarded: bool, recalibrate: bool = False) -> Assembled:
+        """Fits the guard, the review queue and the threshold. `recalibrate` also corrects the mean probability."""
+        settings = self.settings
+        guard, negatives = self._guard() if guarded else (None, None)
+        held_out_margins = classifier.stand_ins.margins_for(classifier.ensemble)
+        blocks = _held_out(classifier, held_out_margins, guard, self.validation)
+        shift = _calibrating_shift(blocks.map(lambda block: block.margins)) if recalibrate else 0.0
+        queue = None
+        if guard and negatives is not None:
+            novelty = guard.detector.novelty(Features.of(negatives.rows))
+            queue = Queue.fit(negatives, novelty, held_out_margins(negatives.rows) + shift)
+
+        def probabilities(block: _HeldOutBlock) -> tuple[Scored, np.ndarray]:
+            margins = block.margins.score + shift
+            score = guard.probability(margins, block.findings) if guard and block.findings else special.expit(margins)
+            return block.margins._replace(score=score), block.in_validation
+
+        held_out = blocks.map(probabilities)
+        measured = measure(held_out.map(lambda pair: pair[0]), alert_budget=settings.train.alert_budget)
+        pipeline = Pipeline(
+            inputs=self.inputs,
+            ensemble=replace(classifier.ensemble, shift=classifier.ensemble.shift + shift),
+            target=self.target,
+            threshold=measured.threshold,
+            ranges=self._summary.ends * [[1], [-1]],
+            guard=guard,
+            queue=queue,
+            cost=settings.cost,
+            group=settings.group,
+            weight=settings.weight,
+            prefix=settings.predict.prefix,
+            accept_drift=settings.predict.accept_drift,
+        )
+        return Assembled(pipeline, held_out, measured, len(classifier.stand_ins.each) == 1)
+
+    def monitored(self, assembled: Assembled) -> Pipeline:
+        """Adds what a stored model needs to watch later rows: the drift reference and a sketch of its own rows."""
+        summary = self._summary
+        bins = Bins.fit(Features.of(summary.sample))
+        learnt = self.learnt
+        holds = self.holdout.holds
+
+        def counted(pair: tuple[Rows, Rows]) -> list[np.ndarray]:
+            rows, as_later = pair
+            lacking = gaps(Features.of(as_later))[holds(rows)]
+            return [bins.counts(Features.of(rows).take(learnt(rows))), lacking.sum(axis=0), np.array(len(lacking))]
+
+        as_later = self._as_later
+        pairs = self.data.rows.map(lambda rows: (rows, as_later(rows)))
+        counts, gap_counts, held_rows = pairs.map(counted).reduce(lambda a, b: list(map(np.add, a, b)))
+        feed = FeedCheck.fit(gap_counts / max(held_rows, 1), Features.of(summary.sample))
+        edges = score_deciles(assembled.measured)
+        score_counts = assembled.held_out.map(lambda pair: binned(pair[0].score, edges)).reduce(np.add)
+        return replace(
+            assembled.pipeline,
+            reference=Reference(bins, counts, edges, score_counts, feed),
+            learnt_rows=RowSketch.fit(summary.patterns, self.data.coarse),
+        )
+
+    @functools.cached_property
+    def _summary(self) -> _Summary:
+        size = sample_rows(len(self.data.schema.names))
+        learnt = self.learnt
+        summaries = self.data.rows.map(lambda rows: _Summary.of(rows[learnt(rows)], size))
+        return summaries.reduce(lambda a, b: a.merged(b, size))
+
+    @functools.cached_property
+    def _as_later(self) -> Callable[[Rows], Rows]:
+        return self.holdout.as_later_rows(self.data.rows, self.data.schema)
+
+    def _guard(self) -> tuple[NoveltyPolicy, Sample]:
+        settings = self.settings
+        level_counts = [len(levels) for levels in self.data.schema.levels]
+        rows = self.data.rows.map(self._as_later)
+        detector, negatives = fit_detector(
+            rows, self.holdout, self.learnt, level_counts, settings.guard.rate, settings.seed, self.importance
+        )
+        totals = rounded_totals(self._summary.totals)
+        return NoveltyPolicy(detector, self.prudence, min(1.0, settings.guard.c * totals[1] / totals.sum())), negatives
+
+
+def _held_out(
+    classifier: Classifier,
+    margins: HeldOutMargins,
+    guard: NoveltyPolicy | None,
+    validation: Callable[[Rows], np.ndarray],
+) -> Blocks[_HeldOutBlock]:
+    def scored(rows: Rows) -> _HeldOutBlock:
+        features = Features.of(rows)
+        filled = guard.detector.gaps.filled(features) if guard else features
+        log_odds = margins(rows.but(x=filled.x, levels=filled.levels))
+        return _HeldOutBlock(Scored.of(rows, log_odds), guard.assess(features) if guard else None, validation(rows))
+
+    return classifier.stand_ins.held_out_rows.map(scored).keep()
+
+
+def _calibrating_shift(margins: Blocks[Scored]) -> float:
+    """Finds the shift in log-odds that brings the mean probability to the positive share, less what luck explains."""
+    shifts = np.linspace(-5, 5, 41)
+
+    def sums(block: Scored) -> np.ndarray:
+        probability = special.expit(block.score)
+        variance = block.weights**2 @ (probability * (1 - probability))
+        expected = [block.weights @ special.expit(block.score + shift) for shift in shifts]
+        return np.array([block.weights @ block.positive, variance, *expected])
+
+    observed, variance, *expected = rounded_totals(margins.map(sums).reduce(np.add))
+    gap = observed - expected[len(shifts) // 2]
+    if not observed or gap**2 <= TRUSTED_ERRORS**2 * variance:
+        return 0.0
+    shift = np.interp(np.log(observed), np.log(np.maximum(expected, 1e-300)), shifts)
+    return float(shift * (1 - TRUSTED_ERRORS**2 * variance / gap**2))
