@@ -95,7 +95,7 @@ def floor_cost(data: Data) -> None:
         table = pd.read_parquet(path).drop(columns=["split_1", "split_2", "split_3"])
         test = table[table.split_0 == "test"]
         floored = brood_spark.train(table, "label", positive=1, split_column="split_0")
-        bare = replace(floored, model=replace(floored.model, prudence=replace(floored.model.prudence, mode="off")))
+        bare = replace(floored, model=replace(floored.model, guard=replace(floored.model.guard, prudence="off")))
         precisions = [average_precision_score(test.label, model.predict(test).probability) for model in (bare, floored)]
         scores.append([*precisions, precisions[0] - precisions[1]])
         row(path.stem, *(f"{score:.4f}" for score in scores[-1]))

@@ -12,7 +12,8 @@ import xgboost
 import brood_spark
 from benchmarks.data import Data
 from benchmarks.measure import header, peaks, row, timed
-from brood_spark.model.ensemble import Member, Trees
+from brood_spark.learners.trees.predictor import Trees
+from brood_spark.model.ensemble import Member
 from brood_spark.tables.schema import Features
 
 SCRIPT = """
@@ -76,7 +77,7 @@ def tree_shap(data: Data) -> None:
     header("Rows", "Ours, ms", "`pred_contribs`, ms", "Ratio")
     for rows in (1, 8192):
         features = model.schema.features(pa.Table.from_pandas(table[:rows]))
-        members = [member for member in model.ensemble.members if isinstance(member.learner, Trees)]
+        members = [member for member in model.ensemble.members if isinstance(member.predictor, Trees)]
         ours, theirs = sum(_explaining_seconds(member, features) for member in members) * 1000
         row(rows, ours, theirs, f"{ours / theirs:.2f}×")
 
@@ -84,7 +85,7 @@ def tree_shap(data: Data) -> None:
 def _explaining_seconds(member: Member, features: Features) -> np.ndarray:
     matrix = member.encoder.matrix_of(features)
     given = xgboost.DMatrix(matrix, feature_types=member.encoder.matrix_types(), enable_categorical=True)
-    trees = member.learner
+    trees = member.predictor
     calls = (lambda: trees.contributions(matrix), lambda: trees.booster.predict(given, pred_contribs=True))
     return np.array([min(timeit.repeat(call, number=1, repeat=3)) for call in calls])
 

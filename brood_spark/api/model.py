@@ -134,6 +134,7 @@ class TrainedModel:
         *,
         segment: str | Sequence[str] = (),
         against: "TrainedModel | str | PathLike[str] | None" = None,
+        against_column: str | None = None,
         label: str | None = None,
         weight: str | None = None,
         group: str | None = None,
@@ -148,6 +149,8 @@ class TrainedModel:
             Columns for each of whose values the metrics are given.
         against : TrainedModel or path, optional
             A second model, for a paired verdict.
+        against_column : str, optional
+            Or a column that holds another model's scores, which are higher for positives.
         label, weight, group : str, optional
             By default, the columns that the model was trained with.
 
@@ -167,6 +170,7 @@ class TrainedModel:
             settings = validated(
                 {
                     "segment": [segment] if isinstance(segment, str) else segment,
+                    "against_column": against_column,
                     "label": label,
                     "weight": weight,
                     "group": group,

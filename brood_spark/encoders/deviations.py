@@ -12,7 +12,6 @@ from brood_spark.core.hashing import mix
 from brood_spark.core.ranks import add_tallies
 from brood_spark.core.records import Json
 from brood_spark.core.rows import BLOCK_VALUES, Rows
-from brood_spark.core.survey import sample
 from brood_spark.encoders.column import Column, LevelColumn, TrainingRows, many_levelled, table_size
 from brood_spark.inputs.graph_values import GraphFeatures, Value
 from brood_spark.tables.schema import Features
@@ -62,7 +61,7 @@ class Deviation(LevelColumn):
             return ()
         events = training.events
         negatives = training.rows.map(lambda block: block[~events[block.label]])
-        pairs = _promising(negatives, columns, numbers)
+        pairs = _promising(training.rows, columns, numbers)
         return list(_fitted(negatives, pairs, training)) if pairs else ()
 
     def values(self, features: Features, folds: np.ndarray | None) -> np.ndarray:
@@ -85,6 +84,8 @@ class Deviation(LevelColumn):
 
 def _promising(rows: Blocks[Rows], columns: list[int], numbers: list[int]) -> list[tuple[int, Logs]]:
     """Chooses the pairs of a categorical and a number, or a ratio, in which the level says most about the number."""
+    from brood_spark.core.survey import sample  # it loads numba, which scoring does without
+
     drawn = sample(rows, lambda block: mix(block.content), min(SAMPLED_ROWS, BLOCK_VALUES // len(numbers)))
     logs = [Logs((number,), (_unit(drawn.x[:, number]),)) for number in numbers]
     values = np.column_stack([log(drawn.x) for log in logs])

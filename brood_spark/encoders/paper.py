@@ -7,7 +7,6 @@ import numpy as np
 
 from brood_spark.core.ranks import quantiles
 from brood_spark.core.rows import Rows
-from brood_spark.core.survey import Survey
 from brood_spark.encoders.column import Column, LevelColumn, TrainingRows, table_size
 from brood_spark.encoders.folds import TimeSlices
 from brood_spark.encoders.levels import Evidence
@@ -54,6 +53,8 @@ def paper_columns(training: TrainingRows) -> PaperColumns:
 
     As in the paper, a training row's weights come from all training rows. With a time, they come from its past.
     """
+    from brood_spark.core.survey import Survey  # it loads numba, which scoring does without
+
     rows = training.rows
     schema = training.schema
     survey = Survey.of(rows, len(training.events), sampled=False)

@@ -55,6 +55,11 @@ class Dataset:
     def size(self) -> int:
         return int(self.counts.sum())
 
+    def positive_share(self, weighted: bool) -> float:
+        """Computes the share of class 1 among two. Weights take a pass."""
+        totals = class_totals(self.rows, 2) if weighted else self.counts
+        return float(totals[1] / totals.sum())
+
     def where(self, condition: Callable[[Rows], np.ndarray], counts: np.ndarray) -> "Dataset":
         """Keeps the rows that meet the condition. `counts` are their numbers by class."""
         return replace(self, rows=self.rows.map(lambda block: block[condition(block)]), counts=counts)

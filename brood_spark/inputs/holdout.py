@@ -8,7 +8,6 @@ import numpy as np
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix, unit
 from brood_spark.core.rows import NULL_LEVEL, UNSEEN_LEVEL, Rows
-from brood_spark.core.survey import sample
 from brood_spark.inputs.level_order import first_parts
 from brood_spark.tables.schema import Schema
 
@@ -19,6 +18,8 @@ TIMED_ROWS = 4096
 
 def time_quantiles(rows: Blocks[Rows], shares: np.ndarray) -> np.ndarray:
     """Estimates quantiles of the rows' times from a sample by hash. Each is the time of some row."""
+    from brood_spark.core.survey import sample  # it loads numba, which scoring does without
+
     drawn = sample(rows.map(Rows.without_values), _timed_records, TIMED_ROWS)
     assert drawn.time is not None
     return np.quantile(drawn.time, shares, method="higher")
@@ -54,6 +55,10 @@ class Holdout:
             return (period(block) >= len(starts) - 1) & (unit(mix(seed, _timed_records(block))) < HELD_SHARE)
 
         return Holdout(holds, period, len(starts) + 1)
+
+    def is_latest(self, rows: Rows) -> np.ndarray:
+        """Flags the rows of the last two periods, from which a holdout by time is drawn."""
+        return self.period(rows) >= self.periods - 2
 
     def as_later_rows(self, rows: Blocks[Rows], schema: Schema) -> Callable[[Rows], Rows]:
         """Returns a function that marks a held-out row's level as unseen if only the last period has it.

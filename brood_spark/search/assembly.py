@@ -61,20 +61,17 @@ class _Summary:
 
     sample: Rows
     ends: np.ndarray  # (2, p): the lowest value of each number, and of its negative
-    totals: np.ndarray  # (2,): the weights of the classes
     patterns: Patterns
 
     @staticmethod
     def of(rows: Rows, size: int) -> "_Summary":
         ends = np.array([np.fmin.reduce(sign * rows.x, axis=0, initial=np.inf) for sign in (1, -1)])
-        return _Summary(
-            lowest(rows, Rows.lots, size), ends, np.bincount(rows.label, rows.weights, 2), Patterns.of(rows)
-        )
+        return _Summary(lowest(rows, Rows.lots, size), ends, Patterns.of(rows))
 
     def merged(self, other: "_Summary", size: int) -> "_Summary":
         sample = lowest(Rows.concat([self.sample, other.sample]), Rows.lots, size)
         ends = np.minimum(self.ends, other.ends)
-        return _Summary(sample, ends, self.totals + other.totals, self.patterns + other.patterns)
+        return _Summary(sample, ends, self.patterns + other.patterns)
 
 
 @dataclass(frozen=True)
@@ -87,6 +84,7 @@ class Assembler:
     target: Target
     settings: Settings
     prudence: Prudence
+    positive_share: float  # α, for the guard's floor
     importance: np.ndarray  # (p + c,): steers the guard's attention
 
     def pipeline(self, classifier: Classifier, guarded: bool, recalibrate: bool = False) -> Assembled:
@@ -166,8 +164,7 @@ class Assembler:
         detector, negatives = fit_detector(
             rows, self.holdout, self.learnt, level_counts, settings.guard.rate, settings.seed, self.importance
         )
-        totals = rounded_totals(self._summary.totals)
-        return NoveltyPolicy(detector, self.prudence, min(1.0, settings.guard.c * totals[1] / totals.sum())), negatives
+        return NoveltyPolicy(detector, self.prudence, min(1.0, settings.guard.c * self.positive_share)), negatives
 
 
 def _held_out(

@@ -9,7 +9,7 @@ from brood_spark.core.rows import Rows
 from brood_spark.evaluation.splits import TRAIN, VALID
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.search.assembly import Assembler
-from brood_spark.search.choice import Choice, Classifier, stand_ins_of
+from brood_spark.search.choice import Choice, Classifier
 from brood_spark.search.stand_ins import StandIn, StandIns
 from brood_spark.search.trials import Runner
 
@@ -38,7 +38,8 @@ def refitted(choice: Choice, tested: Pipeline, runner: Runner, assembler: Assemb
 
 def _recent_stand_ins(choice: Choice, runner: Runner, assembler: Assembler) -> StandIns | None:
     """Fits the plan once more, without the holdout, since the search's models know nothing of the latest rows."""
-    holds = assembler.holdout.holds
+    holdout = assembler.holdout
+    holds = holdout.holds
     data = runner.data
     held = data.rows.map(lambda rows: np.bincount(rows.label[holds(rows)], minlength=2)).reduce(np.add)
     if not held.any():
@@ -48,4 +49,5 @@ def _recent_stand_ins(choice: Choice, runner: Runner, assembler: Assembler) -> S
     def parts(rows: Rows) -> np.ndarray:
         return np.where(holds(rows), VALID, TRAIN)
 
-    return stand_ins_of(runner, [StandIn(parts, ensemble)]) if ensemble else None
+    latest = data.rows.map(lambda rows: rows[holdout.is_latest(rows)])
+    return StandIns(latest, [StandIn(parts, ensemble)], len(data.schema.names)) if ensemble else None

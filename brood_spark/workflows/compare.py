@@ -32,8 +32,9 @@ from brood_spark.search.recipe import Recipe
 from brood_spark.search.trials import Runner, Trial, TrialResult, margins_of, scored
 from brood_spark.tables.description import Description
 from brood_spark.workflows.describing import binary_dataset, described
+from brood_spark.workflows.fitting import constraints_of
 from brood_spark.workflows.job import Job, with_directions_read
-from brood_spark.workflows.train import checked, constraints_of
+from brood_spark.workflows.train import checked
 
 LEARNER_KEYS = {"xgboost.": "xgboost", "compare.l2": "logistic", "compare.neighbours": "knn"}
 # What may differ between entrants. All of them share one table, its roles and its folds.
@@ -94,10 +95,10 @@ def grid_trials(name: str, settings: Settings) -> Iterator[Trial]:
             choices = dict(zip(grid, values, strict=True))
             point = varied(settings, choices, "compare.grid")
             if point.brood.c_ood_1 >= point.brood.c_ood_0 or not {"brood.c_ood_0", "brood.c_ood_1"} & grid.keys():
-                yield Trial(f"{learner}/{name}", Recipe(point, _learner(learner, point)), choices)
+                yield Trial(f"{learner}/{name}", Recipe(point, learner_named(learner, point)), choices)
 
 
-def _learner(name: str, settings: Settings) -> Learner:
+def learner_named(name: str, settings: Settings) -> Learner:
     learners = {
         "xgboost": BoostedTrees(settings.xgboost),
         "logistic": LogisticRegression(settings.compare.l2),

@@ -36,7 +36,8 @@ from brood_spark.tables.roles import check_holds_numbers
 from brood_spark.tables.source import Source, column_of
 from brood_spark.tables.text_types import TextTypes
 from brood_spark.workflows.job import Job
-from brood_spark.workflows.predict import scoring_facts, stored_model
+from brood_spark.workflows.predict import stored_model
+from brood_spark.workflows.scoring_report import scoring_facts
 
 MODEL_NAMES = ("This model", "The other model")
 

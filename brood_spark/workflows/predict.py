@@ -1,7 +1,6 @@
 """`predict`: every input row, with its probability and prediction, and what the guard makes of it."""
 
 import hashlib
-from collections.abc import Sequence
 
 import pyarrow as pa
 
@@ -9,17 +8,17 @@ from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings
 from brood_spark.engines.base import Engine
 from brood_spark.model.batch_scorer import BatchScorer, check_columns
-from brood_spark.model.drift import Drift, Observed, refuse_broken_feed
+from brood_spark.model.drift import Observed, refuse_broken_feed
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.model.storage import files_of
 from brood_spark.publishing.results import Result
 from brood_spark.report import Evidence
-from brood_spark.report.contents import ScoringFacts
 from brood_spark.tables.profile import Wanted, profiled
 from brood_spark.tables.reader import Expected
 from brood_spark.tables.text_types import TextTypes, converted, converted_schema
 from brood_spark.tables.writer import write_and_sum
 from brood_spark.workflows.job import Job
+from brood_spark.workflows.scoring_report import scoring_facts
 
 
 def stored_model(job: Job, path: str) -> tuple[Pipeline, str]:
@@ -28,29 +27,6 @@ def stored_model(job: Job, path: str) -> tuple[Pipeline, str]:
     job.output.keep_clear_of([stored.folder])
     model = stored.model()
     return model, hashlib.sha256(b"".join(files_of(model).values())).hexdigest()
-
-
-def scoring_facts(model: Pipeline, observed: Observed, columns: Sequence[str]) -> ScoringFacts:
-    schema = model.schema
-    roles = (
-        dict.fromkeys(columns, "carried")
-        | dict.fromkeys(schema.numeric, "numeric")
-        | dict.fromkeys(schema.categorical, "categorical")
-    )
-    return ScoringFacts(
-        rows={"real": observed.rows},
-        label=model.target.column,
-        positive=model.target.positive,
-        threshold=model.threshold if model.cost.miss is None else None,
-        mean_probability=observed.probability / observed.rows,
-        flagged=observed.flagged,
-        outside_training_range=observed.outside / observed.rows,
-        drift=Drift.of(model, observed),
-        features=roles,
-        notes=[]
-        if model.reference
-        else ["This model has format 1, so it has no guard and no drift figures. Train it again for those."],
-    )
 
 
 def run(engine: Engine, settings: Settings) -> Json:

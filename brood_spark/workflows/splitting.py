@@ -6,7 +6,7 @@ import numpy as np
 
 from brood_spark.core.rows import Rows
 from brood_spark.evaluation.splits import TEST, TRAIN, UNUSED, VALID, Fold, one_split, overlap, part_counts, time_spans
-from brood_spark.inputs.dataset import Dataset, class_totals
+from brood_spark.inputs.dataset import Dataset
 from brood_spark.inputs.level_order import LevelOrder
 from brood_spark.report.contents import Part, SplitFacts
 from brood_spark.tables.description import Description
@@ -29,12 +29,12 @@ class TrainSplit:
             light = replace(everything, rows=everything.rows.map(Rows.without_values).keep())
             fold = one_split(light, settings)
             counts = part_counts(light, [fold], needed=(TRAIN, VALID, TEST))[0]
-            totals = class_totals(fold.only(light.rows, TRAIN), 2) if settings.weight else counts[TRAIN]
+            training = replace(light, rows=fold.only(light.rows, TRAIN), counts=counts[TRAIN])
             return TrainSplit(
                 fold=fold,
                 counts=counts,
                 order=LevelOrder.of(light, fold.parts, UNUSED + 1),
-                positive_share=float(totals[1] / totals.sum()),
+                positive_share=training.positive_share(bool(settings.weight)),
                 facts=_facts(light, fold, counts, description),
             )
 

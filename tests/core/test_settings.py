@@ -39,7 +39,7 @@ def test_options_win_over_the_file(tmp_path):
         ({"method": "smoat"}, "nearest is 'smote'"),
         ({"brood.n_dir_max": 10**6}, "brood.n_dir_max.*256"),
         ({"brood.c_ood_1": "nan"}, "brood.c_ood_1"),
-        ({"group": "a", "time": "b"}, "only one"),
+        ({"split_column": "a", "time": "b"}, "Drop one"),
     ],
 )
 def test_bad_settings_are_named(given, cause):

@@ -5,8 +5,8 @@ import xgboost as xgb
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from brood_spark.engines.local import Local
-from brood_spark.learners.boosting import Booster
 from brood_spark.learners.examples import Examples
+from brood_spark.learners.trees.training import Booster
 
 
 def openmp_threads():

@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
-from brood_spark.learners.parameters import check_parameters
-from brood_spark.search.members import Prepared, Recipe, fit_member
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.datasets import make_moons
@@ -18,11 +16,14 @@ from brood_spark.core.rows import Rows
 from brood_spark.core.settings import validated
 from brood_spark.encoders.fitting import encoded_table
 from brood_spark.errors import InputError
+from brood_spark.learners.trees.parameters import check_parameters
 from brood_spark.model.ensemble import Ensemble
 from brood_spark.sampling.methods import resample
+from brood_spark.search.recipe import Prepared, Recipe, fit_member
 from brood_spark.search.trials import margins_of
 from brood_spark.sklearn import BROOD, BROODClassifier
 from brood_spark.sklearn.inputs import Inputs
+from brood_spark.workflows.compare import learner_named
 from tests.data import blobs
 from tests.definition import standardised
 
@@ -83,9 +84,10 @@ def test_hard_labels_are_given_only_on_request():
 
 
 def fitted(X, y, settings, learner="xgboost", valid=None):
-    data, recipe, inputs = dataset(X, y), Recipe(validated(settings), learner), Inputs.of(X)
+    chosen = validated(settings)
+    data, recipe, inputs = dataset(X, y), Recipe(chosen, learner_named(learner, chosen)), Inputs.of(X)
     prepared = Prepared.of(data, data.rows, recipe)
-    member = fit_member(recipe, prepared, prepared.resampled(recipe.settings), valid and inputs.rows(*valid)).member
+    member = fit_member(recipe, prepared, valid and inputs.rows(*valid)).member
     margins = margins_of(Ensemble((member,)))
     return lambda other: expit(margins(Rows.concat(inputs.rows(other, np.zeros(len(other), int)).collect())))
 

@@ -153,7 +153,8 @@ def test_the_refit_learns_from_the_latest_rows_and_leaves_the_figures_alone():
         > tested.predict(table[late][:100]).probability.mean()
     )
     assert (refitted.report["refit"], refitted.report["metrics"]) == (True, tested.report["metrics"])
-    assert refitted.model.threshold == tested.model.threshold
+    assert refitted.report["thresholds"] == tested.report["thresholds"]
+    assert refitted.report["threshold"] == refitted.model.threshold
     assert [refitted.report["split"]["test"][end] for end in ("first", "last")] == ["2026-04-11", "2026-05-05 23:00:00"]
 
 
@@ -201,7 +202,7 @@ def test_one_machine_has_one_worker_with_all_its_cores(engine):
 
     capacity = Capacity.of(engine, 2)
     assert (capacity.workers(10**7, 2, validated()), capacity.threads) == (1, 2)
-    assert Capacity(machines=3).workers(10**7, 12, validated()) == 12
+    assert Capacity(machines=3).workers(10**7, 12, None) == 12
 
 
 def test_spark_trains_the_same_model(to_spark):

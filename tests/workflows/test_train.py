@@ -169,7 +169,7 @@ def test_a_stored_model_still_gives_its_scores_without_java(tmp_path):
 def test_newer_damaged_and_unfinished_models_are_refused(tmp_path):
     folder = shutil.copytree(FIXTURE, tmp_path / "copy")
     stored = json.loads((folder / "model" / "model.json").read_text())
-    for text, cause in ((json.dumps(stored | {"format_version": 3}), "format_version 3.*Upgrade"), ("{", "damaged")):
+    for text, cause in ((json.dumps(stored | {"format_version": 4}), "format_version 4.*Upgrade"), ("{", "damaged")):
         (folder / "model" / "model.json").write_text(text)
         with pytest.raises(InputError, match=cause):
             brood_spark.load_model(folder)

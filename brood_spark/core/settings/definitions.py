@@ -103,6 +103,7 @@ class Settings:
     overwrite: bool = setting(False, "Rerun, and replace an earlier result once the new one is complete")
     model: str | None = setting(None, "The output folder of `train`")
     against: str | None = setting(None, "`evaluate`: a second model, to test the first against")
+    against_column: str | None = setting(None, "`evaluate`: a column of another model's scores, to test against")
     segment: Names = setting((), "`evaluate`: columns for each of whose values the metrics are given")
     reasons: int = setting(0, "`predict`: list this many features that raise each row most", ge=0, le=100)
     master: str | None = setting(

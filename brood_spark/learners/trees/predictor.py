@@ -1,6 +1,7 @@
 """Fitted trees, held as XGBoost's own file."""
 
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -48,7 +49,9 @@ class Trees(StoredPredictor):
         if not (self.raw.startswith(b"{") and self.raw.endswith(b"}")):  # XGBoost aborts the process on some such files
             raise ValueError("a trees file is empty or cut short")
         booster = xgb.Booster({"nthread": 1})
-        booster.load_model(bytearray(self.raw))
+        # Loading always runs OpenMP, whose pool belongs to the calling thread and does not survive a fork.
+        with ThreadPoolExecutor(1) as new_thread:
+            new_thread.submit(booster.load_model, bytearray(self.raw)).result()
         booster.set_param({"nthread": 1})
         return booster
 

@@ -13,11 +13,11 @@ from brood_spark.engines.local import Local
 from brood_spark.evaluation import metrics
 from brood_spark.evaluation.metrics import Scored, measure
 from brood_spark.evaluation.operating import deciles, operating_points
-from brood_spark.evaluation.standings import Score, standings
+from brood_spark.evaluation.standings import FoldScores, standings
 from brood_spark.evaluation.verdict import Paired, paired_bootstrap, paired_t
-from brood_spark.model.drift import stability_index
+from brood_spark.model.bins import stability_index
 from brood_spark.search.blending import HeldOut, Prior, calibrated, greedy_weights
-from tests.selection.test_evaluation import scores
+from tests.evaluation.test_evaluation import scores
 
 
 def in_blocks(scored):
@@ -113,7 +113,7 @@ def scores_of(test_ap, valid_ap):
     """Arrays are (tables, methods), and `none` comes first."""
     blank = measure(Local([Scored(*scores(200))])).metrics
     return [
-        Score(
+        FoldScores(
             f"t{table}",
             f"m{method}" if method else "none",
             "xgboost",

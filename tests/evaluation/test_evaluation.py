@@ -85,7 +85,7 @@ def test_friedman_and_nemenyi():
 def dataset(X, y, marks=None):
     data = Inputs.of(X).dataset(X, y, (0, 1), 1)
     if marks is not None:
-        data.rows.items[0] = data.rows.items[0].but(marks=np.asarray(marks, float)[:, None])
+        data.rows.items[0] = data.rows.items[0].but(time=np.asarray(marks, float), group=np.asarray(marks, float))
     return data
 
 
@@ -174,3 +174,24 @@ def test_inner_folds_respect_groups_and_time(split):
         parts = fold.parts(data.rows.items[0])
         assert not set(marks[parts == TRAIN]) & set(marks[parts == VALID])
         assert "group" in split or marks[parts == TRAIN].max() < marks[parts == VALID].min()
+
+
+def test_time_and_group_together_test_on_later_rows_of_other_groups():
+    """Half of the groups last throughout, and the others for three rows."""
+    data = dataset(*blobs(6000))
+    time = np.random.default_rng(0).permutation(6000).astype(float)
+    group = np.where(time % 2, time % 400, 1000 + time // 6)
+    rows = data.rows.items[0] = data.rows.items[0].but(time=time, group=group)
+    parts = splits.one_split(data, validated({"time": "t", "group": "g"})).parts(rows)
+    for earlier, later in ((TRAIN, VALID), (VALID, TEST), (TRAIN, TEST)):
+        assert time[parts == earlier].max() < time[parts == later].min()
+        assert not set(group[parts == earlier]) & set(group[parts == later])
+    assert (parts[group >= 1000] != UNUSED).mean() > 0.99
+    assert set(parts[group < 1000]) == {TRAIN, VALID, TEST, UNUSED}
+
+
+def test_a_gap_that_empties_a_part_is_named():
+    data = dataset(*blobs(1000), np.random.default_rng(0).permutation(1000))
+    fold = splits.one_split(data, validated({"time": "t", "split.gap": 300}))
+    with pytest.raises(InputError, match=r"split\.gap .* leaves no valid rows"):
+        splits.part_counts(data, [fold], (TRAIN, VALID, TEST))

@@ -5,7 +5,7 @@ import pytest
 import xgboost as xgb
 
 from brood_spark.learners.trees import shapley
-from brood_spark.model.ensemble import Trees
+from brood_spark.learners.trees.predictor import Trees
 
 RANDOM = np.random.default_rng(0)
 MATRIX = np.column_stack([RANDOM.normal(size=(1500, 3)), RANDOM.integers(0, 9, (1500, 2))]).astype("f4")
@@ -37,7 +37,7 @@ kinds_of_trees = pytest.mark.parametrize(
 def test_a_walked_row_gets_xgboosts_margin(params):
     trees = trees_of(**params)
     rows = np.vstack([MATRIX[:200], [[0, 0, 0, 0, 40]]]).astype("f4")
-    walked = [trees.walk.margin(row) for row in rows]
+    walked = [trees.margins_of_one(row[None])[0] for row in rows]
     np.testing.assert_allclose(walked, trees.margins(rows), rtol=0, atol=1e-6 if "booster" in params else 0)
 
 

@@ -10,18 +10,22 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from brood_spark.guard.scale_fitting import fit_scale
-from brood_spark.guard.views import Mixtures
 from scipy import stats
 from sklearn.utils.estimator_checks import check_estimator
 
 from brood_spark.core.rows import Rows
 from brood_spark.engines.local import Local
 from brood_spark.guard import samples as guard_samples
-from brood_spark.guard.detector import Guard
-from brood_spark.guard.fitting import fit_guard
+from brood_spark.guard.detector import NoveltyDetector
+from brood_spark.guard.fitting import fit_detector
+from brood_spark.guard.mixtures import Mixtures
+from brood_spark.guard.queue import Queue
 from brood_spark.guard.samples import Sample
+from brood_spark.guard.scale import fit_scale
+from brood_spark.inputs.holdout import Holdout
+from brood_spark.model.files import json_and_arrays, read_json_and_arrays
 from brood_spark.sklearn import guard as estimator
+from brood_spark.tables.schema import Features
 
 AMOUNT, HEIGHT, WEIGHT, NOISE, INCOME, COUNTRY, CURRENCY, CUSTOMER = range(8)
 RATE = 0.005
@@ -55,16 +59,29 @@ def margins(rows):
     return np.nan_to_num(rows.x[:, :1]).sum(axis=1) / 20
 
 
-def fitted(training, validation, parts=1):
-    def blocks(rows):
-        return Local(rows[part] for part in np.array_split(np.arange(len(rows)), parts))
+def with_queue(training, validation, parts=1):
+    both = [rows.but(parts=np.full((len(rows), 1), part)) for part, rows in enumerate((training, validation))]
+    blocks = Local(rows[part] for rows in both for part in np.array_split(np.arange(len(rows)), parts))
+    holdout = Holdout.of_part(lambda rows: rows.parts[:, 0] == 1)
+    level_counts = np.maximum(*(rows.levels.max(axis=0, initial=0) for rows in both)).tolist()
+    guard, negatives = fit_detector(blocks, holdout, lambda rows: ~holdout.holds(rows), level_counts, RATE, 0)
+    return guard, Queue.fit(negatives, guard.novelty(Features.of(negatives.rows)), margins(negatives.rows))
 
-    level_counts = training.levels.max(axis=0, initial=0)
-    return fit_guard(blocks(training), blocks(validation), level_counts, RATE, 0, margins)
+
+def fitted(training, validation, parts=1):
+    return with_queue(training, validation, parts)[0]
+
+
+def files_of(guard):
+    return json_and_arrays("guard", guard.stored())
+
+
+def named(guard, rows):
+    return guard.novel_columns(Features.of(rows), np.ones(len(rows), bool))
 
 
 def novel(guard, rows):
-    return guard.novelty(rows.x, rows.levels) > guard.cut
+    return guard.novelty(Features.of(rows)) > guard.cut
 
 
 def changed(rows, feature, value):
@@ -78,8 +95,18 @@ def changed(rows, feature, value):
 
 
 @pytest.fixture(scope="module")
-def guard():
-    return fitted(payments(6000, 0), payments(12_000, 1))
+def guard_and_queue():
+    return with_queue(payments(6000, 0), payments(12_000, 1))
+
+
+@pytest.fixture
+def guard(guard_and_queue):
+    return guard_and_queue[0]
+
+
+@pytest.fixture
+def queue(guard_and_queue):
+    return guard_and_queue[1]
 
 
 @pytest.fixture(scope="module")
@@ -88,9 +115,9 @@ def ordinary():
     return rows[rows.label == 0]
 
 
-def test_novelty_and_priority_are_shares_of_new_ordinary_rows(guard, ordinary):
-    novelty = guard.novelty(ordinary.x, ordinary.levels)
-    for scores in (novelty, guard.priority(novelty, margins(ordinary))):
+def test_novelty_and_priority_are_shares_of_new_ordinary_rows(guard, queue, ordinary):
+    novelty = guard.novelty(Features.of(ordinary))
+    for scores in (novelty, queue.priority(novelty, margins(ordinary))):
         for decades in (0.5, 1, 2, guard.cut):
             assert (scores > decades).mean() == pytest.approx(10**-decades, rel=0.35)
     assert guard.left_out == ()
@@ -104,7 +131,7 @@ def test_novelty_and_priority_are_shares_of_new_ordinary_rows(guard, ordinary):
 def test_one_odd_value_is_novel_and_named(guard, ordinary, feature, value):
     rows = changed(ordinary[:200], feature, value)
     assert novel(guard, rows).all()
-    assert (guard.strange_columns(rows.x, rows.levels)[:, 0] == feature).mean() > 0.98
+    assert (named(guard, rows)[:, 0] == feature).mean() > 0.98
 
 
 def test_impossible_combinations_of_ordinary_values_are_novel(guard, ordinary):
@@ -112,24 +139,24 @@ def test_impossible_combinations_of_ordinary_values_are_novel(guard, ordinary):
     foreign = changed(changed(ordinary[:200], COUNTRY, 1), CURRENCY, 2)
     for rows, pair in ((lanky, [HEIGHT, WEIGHT]), (foreign, [COUNTRY, CURRENCY])):
         assert novel(guard, rows).mean() > 0.95
-        assert np.isin(guard.strange_columns(rows.x, rows.levels)[:, 0], pair).mean() > 0.95
+        assert np.isin(named(guard, rows)[:, 0], pair).mean() > 0.95
 
 
-def test_far_rows_do_not_tie(guard, ordinary):
+def test_far_rows_do_not_tie(guard, queue, ordinary):
     rows = changed(ordinary[np.zeros(40, int)], NOISE, np.geomspace(5, 1e30, 40))
-    novelty = guard.novelty(rows.x, rows.levels)
+    novelty = guard.novelty(Features.of(rows))
     assert (np.diff(novelty) > 0).all()
-    assert (np.diff(guard.priority(novelty, np.zeros(40))) > 0).all()
-    assert (np.diff(guard.priority(np.zeros(40), np.linspace(3, 30, 40))) > 0).all()
+    assert (np.diff(queue.priority(novelty, np.zeros(40))) > 0).all()
+    assert (np.diff(queue.priority(np.zeros(40), np.linspace(3, 30, 40))) > 0).all()
 
 
-def test_a_row_that_is_both_novel_and_suspected_comes_first(guard):
-    neither, novel_only, suspected_only, both = guard.priority(np.array([0.5, 4, 0.5, 4]), np.array([1, 1, 9, 9]))
+def test_a_row_that_is_both_novel_and_suspected_comes_first(guard, queue):
+    neither, novel_only, suspected_only, both = queue.priority(np.array([0.5, 4, 0.5, 4]), np.array([1, 1, 9, 9]))
     assert neither < 1 < guard.cut < min(novel_only, suspected_only) <= max(novel_only, suspected_only) < both
 
 
 def test_only_new_nulls_are_filled(guard):
-    x, levels = guard.filled(np.full((1, 5), np.nan), np.array([[0, -1, 7]], np.int32))
+    x, levels = guard.gaps.filled(Features(np.full((1, 5), np.nan), np.array([[0, -1, 7]], np.int32)))
     np.testing.assert_allclose(x[0], np.median(payments(6000, 0).x, axis=0))
     assert levels.tolist() == [[2, -1, 7]]
 
@@ -137,9 +164,9 @@ def test_only_new_nulls_are_filled(guard):
 def test_known_fraud_is_like_the_positives(guard):
     rows = payments(5000, 3)
     fraud = rows[rows.label == 1]
-    assert guard.unlike_positives(fraud.x, fraud.levels).mean() < 0.05
+    assert guard.unlike_positives(Features.of(fraud)).mean() < 0.05
     odd = changed(fraud, NOISE, 40)
-    assert guard.unlike_positives(odd.x, odd.levels).all()
+    assert guard.unlike_positives(Features.of(odd)).all()
 
 
 def test_columns_that_move_with_time_are_left_out():
@@ -162,7 +189,7 @@ def test_partitions_and_order_play_no_part(monkeypatch, ordinary, room):
     random = np.random.default_rng(0)
     splits = [payments(n, seed)[random.integers(n, size=n)] for seed, n in enumerate((1500, 12_000))]
     guard = fitted(*splits)
-    assert fitted(*(rows[random.permutation(len(rows))] for rows in splits), parts=7).files() == guard.files()
+    assert files_of(fitted(*(rows[random.permutation(len(rows))] for rows in splits), parts=7)) == files_of(guard)
     assert RATE / 2 < novel(guard, ordinary).mean() < 2 * RATE
 
 
@@ -213,13 +240,12 @@ def test_heavy_ties_are_ordinary_and_the_missing_combination_is_not(numeric):
 
 @pytest.mark.parametrize(("learned", "held"), [(0, 0), (1, 0), (4, 1), (6, 0), (12, 4), (40, 12)])
 def test_tiny_tables_give_finite_answers(learned, held, ordinary):
-    guard = fitted(payments(learned, 0), payments(held, 1))
-    x = ordinary.x[:50]
-    levels = ordinary.levels[:50]
-    assert np.isfinite(guard.priority(guard.novelty(x, levels), np.zeros(50))).all()
-    assert guard.strange_columns(x, levels).shape == (50, 3)
-    assert guard.unlike_positives(x, levels).shape == (50,)
-    assert guard.novelty(x[:0], levels[:0]).shape == (0,)
+    guard, queue = with_queue(payments(learned, 0), payments(held, 1))
+    features = Features.of(ordinary[:50])
+    assert np.isfinite(queue.priority(guard.novelty(features), np.zeros(50))).all()
+    assert named(guard, ordinary[:50]).shape == (50, 3)
+    assert guard.unlike_positives(features).shape == (50,)
+    assert guard.novelty(features.take(slice(0))).shape == (0,)
 
 
 def test_a_wide_table_is_watched_in_every_column():
@@ -227,7 +253,7 @@ def test_a_wide_table_is_watched_in_every_column():
     guard = fitted(rows_of(x[:600]), rows_of(x[600:]))
     rows = changed(rows_of(x[:20]), 299, 30)
     assert novel(guard, rows).all()
-    assert guard.strange_columns(rows.x, rows.levels)[:, 0].tolist() == [299] * 20
+    assert named(guard, rows)[:, 0].tolist() == [299] * 20
 
 
 def test_nothing_stored_gives_away_four_far_rows():
@@ -237,22 +263,26 @@ def test_nothing_stored_gives_away_four_far_rows():
     guard = fitted(rows_of(x[:1000]), rows_of(x[1000:]))
     views = guard.negatives.views
     far = rows_of(x[:4])
-    points = views.axes(views.squash(far.x), far.levels)
-    assert np.abs(views.mixtures.means.reshape(-1, 1, 2) - points).sum(axis=2).min() > 0.1 * np.abs(points).min()
-    stored = np.concatenate([array.ravel() for array in np.load(io.BytesIO(guard.files()["guard.npz"])).values()])
-    secrets = np.concatenate([array.ravel() for array in (far.x, views.squash(far.x), views(far.x, far.levels))])
+    together = views.each[1]
+    points = together.axes(views.squash(far.x), far.levels)
+    assert np.abs(together.mixtures.means.reshape(-1, 1, 2) - points).sum(axis=2).min() > 0.1 * np.abs(points).min()
+    stored = np.concatenate([array.ravel() for array in np.load(io.BytesIO(files_of(guard)["guard.npz"])).values()])
+    secrets = np.concatenate([array.ravel() for array in (far.x, views.squash(far.x), views.scores(Features.of(far)))])
     assert np.abs(stored[:, None] - secrets).min() > 1e-6
 
 
 def test_it_survives_files_and_pickling(guard, ordinary):
-    files = guard.files()
+    files = files_of(guard)
     rows = ordinary[:100]
-    for copy in (Guard.from_files(files.__getitem__), pickle.loads(pickle.dumps(guard))):
+    for copy in (
+        NoveltyDetector.restored(read_json_and_arrays("guard", files.__getitem__)),
+        pickle.loads(pickle.dumps(guard)),
+    ):
         assert copy.left_out == guard.left_out
-        np.testing.assert_array_equal(copy.novelty(rows.x, rows.levels), guard.novelty(rows.x, rows.levels))
+        np.testing.assert_array_equal(copy.novelty(Features.of(rows)), guard.novelty(Features.of(rows)))
     assert json.loads(files["guard.json"])["cut"] == pytest.approx(2.30103)
     with pytest.raises(ValueError, match=r"guard\.npz"):
-        Guard.from_files((files | {"guard.npz": files["guard.npz"][:999]}).__getitem__)
+        read_json_and_arrays("guard", (files | {"guard.npz": files["guard.npz"][:999]}).__getitem__)
 
 
 def test_scoring_imports_nothing_heavy():
@@ -286,3 +316,13 @@ def test_the_estimator_on_a_frame():
     assert guard.novel_columns(later) == [[], ["town"], ["amount"]]
     with pytest.raises(ValueError, match="rate must be"):
         estimator.Guard(rate=0).fit(table)
+
+
+@pytest.mark.parametrize("labels", [("no", "yes"), (1, 2), (False, True), ("ordinary", "abuse")])
+def test_the_estimator_learns_from_the_ordinary_class_whatever_it_is_called(labels):
+    random = np.random.default_rng(0)
+    positive = random.random(2000) < 0.05
+    X = random.normal(size=(2000, 2)) + 12 * positive[:, None]
+    guard = estimator.Guard().fit(X, np.array(labels)[positive.astype(int)])
+    assert (guard.predict(X[positive]) == -1).all()
+    assert (guard.predict(X[~positive]) == 1).mean() > 0.98

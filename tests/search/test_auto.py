@@ -3,27 +3,37 @@
 import numpy as np
 import pandas as pd
 import pytest
-from brood_spark.search.recipes import Entry
+import xgboost
+from sklearn.metrics import log_loss
 
 import brood_spark
 from brood_spark.core.settings import validated
+from brood_spark.learners.capacity import Capacity
 from brood_spark.learners.constraints import Constraints
 from brood_spark.model.storage import files_of
-from brood_spark.search import choosing, racing, recipes
+from brood_spark.search import candidates, choosing, racing
+from brood_spark.search.candidates import DEPTH_3, QUICK_3, Candidate
+from brood_spark.search.plan import Ingredient, Plan
 from brood_spark.search.trials import Runner
 from tests.data import blobs, payments
 from tests.learners.test_models import dataset
 
 QUICK = {"n_estimators": 20, "learning_rate": 0.3}
+PAPER = Candidate("xgboost", DEPTH_3, {"features.encoding": "paper"})
 
 
 def test_auto_keeps_to_its_budget_and_to_what_the_user_set():
     settings = validated({"features.encoding": "woe", "xgboost.eta": 0.3, "brood.c_ood_1": 7})
-    trials = recipes.trials_for(recipes.SMALL, dataset(*blobs()), settings, Constraints({}))
-    chosen = [trial.recipe.settings for trial in trials if trial.recipe.learner == "xgboost"]
-    assert {(s.features.encoding, s.xgboost["learning_rate"], s.brood.c_ood_1) for s in chosen} == {("woe", 0.3, 7)}
+    trials = candidates.trials_for(candidates.SMALL, dataset(*blobs()), settings, Constraints({}))
+    chosen = [
+        (trial.recipe.settings, trial.recipe.learner) for trial in trials if trial.recipe.learner.name == "xgboost"
+    ]
+    assert {(s.features.encoding, trees.params["learning_rate"], s.brood.c_ood_1) for s, trees in chosen} == {
+        ("woe", 0.3, 7)
+    }
     assert (
-        len(recipes.trials_for(recipes.SMALL, dataset(*blobs()), validated({"train.trials": 2}), Constraints({}))) == 2
+        len(candidates.trials_for(candidates.SMALL, dataset(*blobs()), validated({"train.trials": 2}), Constraints({})))
+        == 2
     )
 
 
@@ -38,13 +48,13 @@ def test_auto_keeps_to_its_budget_and_to_what_the_user_set():
     ],
 )
 def test_symmetric_trees_are_left_out_where_they_would_ignore_a_setting(given, signs, tried):
-    trials = recipes.trials_for(recipes.SMALL, dataset(*blobs()), validated(given), Constraints(signs))
-    assert any(trial.recipe.learner == "symmetric" for trial in trials) == tried
+    trials = candidates.trials_for(candidates.SMALL, dataset(*blobs()), validated(given), Constraints(signs))
+    assert any(trial.recipe.learner.name == "symmetric" for trial in trials) == tried
 
 
 @pytest.mark.parametrize("rounds", [3, 30])
 def test_refitted_symmetric_trees_give_the_positive_share_after_any_number_of_rounds(monkeypatch, rounds):
-    monkeypatch.setattr("brood_spark.search.bags.SMALL", [Entry("symmetric")])
+    monkeypatch.setattr("brood_spark.search.bags.for_small_tables", lambda: [Candidate("symmetric")])
     table = payments().select_dtypes("number")  # a level's weight of evidence is another in training than in scoring
     options = {"train": {"calibrate": False}, "guard": {"enabled": False}, "xgboost": {"n_estimators": rounds}}
     model = brood_spark.train(table, "label", **options)
@@ -69,14 +79,14 @@ def test_the_refit_grows_more_trees_than_the_folds_and_no_more_than_allowed():
     def rounds(refit, **xgboost):
         options = {"train": {"trials": 1, "refit": refit}, "guard": {"enabled": False}, "xgboost": xgboost}
         members = brood_spark.train(payments(), "label", **options).model.ensemble.members
-        return np.mean([member.learner.booster.num_boosted_rounds() for member in members])
+        return np.mean([member.predictor.booster.num_boosted_rounds() for member in members])
 
     assert rounds(True, learning_rate=0.3) == round(1.5 * rounds(False, learning_rate=0.3))
     assert rounds(True, n_estimators=5) == 5
 
 
 def test_plain_xgboost_stands_in_when_no_trial_can_run(monkeypatch):
-    monkeypatch.setattr("brood_spark.search.bags.SMALL", [Entry("shallow", {"features.encoding": "paper"})])
+    monkeypatch.setattr("brood_spark.search.bags.for_small_tables", lambda: [PAPER])
     table = pd.DataFrame({"x": np.arange(4000) // 4 * 0.5, "label": [0, 0, 0, 1] * 1000})
     report = brood_spark.train(table, "label", xgboost=QUICK, guard={"enabled": False}).report
     assert report["metrics"]["test"]["ap"] == report["baseline"]["test"]["ap"]
@@ -87,14 +97,14 @@ def test_plain_xgboost_stands_in_when_no_trial_can_run(monkeypatch):
 def test_a_time_limit_that_has_passed_leaves_plain_xgboost(monkeypatch, bagged_rows):
     monkeypatch.setattr(choosing, "BAGGED_ROWS", bagged_rows)
     report = brood_spark.train(payments(), "label", train={"time_limit": 1e-9}, xgboost=QUICK).report
-    assert [trial["choices"]["trees"] for trial in report["trials"] if trial["chosen"]] == ["plain"]
+    assert [trial["choices"]["learner"] for trial in report["trials"] if trial["chosen"]] == ["plain XGBoost"]
 
 
 def test_the_gain_is_split_between_resampling_and_the_rest(monkeypatch):
-    entries = [Entry("linear"), Entry("shallow", {"method": "rose"})]
+    entries = [Candidate("linear", {"l2": 1}), Candidate("xgboost", DEPTH_3, {"method": "rose"})]
     reports = []
     for tried in (entries, entries[:1]):
-        monkeypatch.setattr("brood_spark.search.bags.SMALL", tried)
+        monkeypatch.setattr("brood_spark.search.bags.for_small_tables", tried.copy)
         table = payments().assign(amount=lambda table: (table.amount * 7) % 300)
         reports.append(brood_spark.train(table, "label", xgboost=QUICK, train={"refit": False}).report)
     both, linear = (report["metrics"]["test"]["ap"] for report in reports)
@@ -119,15 +129,50 @@ def test_a_race_on_draws_gives_true_probabilities_under_any_row_order(monkeypatc
 
 def test_a_race_won_by_resampling_still_trains_the_best_recipe_without_it(monkeypatch):
     monkeypatch.setattr(choosing, "BAGGED_ROWS", 10)
-    monkeypatch.setattr(racing, "LARGE", [Entry("quick and shallow", {"method": "undersample"}), Entry("linear")])
-    monkeypatch.setattr(racing, "_greedy_few", lambda held, most: [0])
-    trained = []
-    outcomes = Runner.outcomes
+    monkeypatch.setattr(racing, "ONE_WINNER_ROWS", 10)
+    undersampled = Candidate("xgboost", QUICK_3, {"method": "undersample", "undersample.ratio": 0.2})
+    monkeypatch.setattr(racing, "LARGE", [undersampled, Candidate("linear", {"l2": 300})])
+    report = brood_spark.train(payments(), "label", train={"refit": False}, xgboost={"max_depth": 3}).report
+    trials = {trial["choices"]["learner"].partition(",")[0]: trial for trial in report["trials"]}
+    assert trials["boosted trees"]["valid"]["log_loss"] < trials["logistic regression"]["valid"]["log_loss"]
+    assert trials["logistic regression"]["chosen"]
 
-    def recorded(runner, trials):
-        trained.append([(trial.recipe.learner, trial.resamples) for trial in trials])
-        return outcomes(runner, trials)
 
-    monkeypatch.setattr(Runner, "outcomes", recorded)
-    brood_spark.train(payments(), "label", train={"refit": False}, xgboost=QUICK)
-    assert trained[-1] == [("xgboost", False), ("xgboost", True), ("linear", False)]
+def test_a_recipe_that_the_refit_refuses_gives_its_weight_to_the_others():
+    data = dataset(np.arange(4000)[:, None] // 4 * 0.5, [0, 0, 0, 1] * 1000)  # no information for `paper`
+    settings = validated()
+    paper, linear = (
+        trial.recipe for trial in candidates.trials_for([PAPER, Candidate("linear")], data, settings, Constraints({}))
+    )
+    runner = Runner(data, settings, Capacity())
+    ensemble, refusals = Plan([Ingredient(paper, 0.7), Ingredient(linear, 0.4)]).fit(runner)
+    assert [member.weight for member in ensemble.members] == pytest.approx([1.1])
+    assert "information value" in refusals[0]
+    assert Plan([Ingredient(paper, 1.0)]).fit(runner).ensemble is None
+
+
+def test_the_tested_model_is_stored_if_the_refit_is_refused():
+    """The column tells the labels of the older rows, and the opposite in the latest ones."""
+    day = np.arange(3000)
+    label = day % 2
+    agrees = np.where(day < 1800, day // 2 % 10 < 7, day // 2 % 10 < 2)
+    table = pd.DataFrame({"day": day, "x": np.where(agrees, label, 1 - label), "label": label})
+    model = brood_spark.train(table, "label", "none", time="day", features={"encoding": "paper"}, xgboost=QUICK)
+    assert not model.report["refit"] and "the tested model is stored" in model.report["notes"][0]
+
+
+def test_plain_xgboost_learns_from_the_validation_rows_where_auto_does():
+    table = payments(2000).drop(columns="code").assign(split=["train", "valid", "valid", "test"] * 500)
+    trees = {"n_estimators": 20, "early_stopping_rounds": 0}
+    report = brood_spark.train(table, "label", split_column="split", train={"trials": 1}, xgboost=trees).report
+    known, test = (table[flags].drop(columns="split") for flags in (table.split != "test", table.split == "test"))
+    peer = xgboost.XGBClassifier(n_estimators=20, learning_rate=0.1, base_score=known.label.mean(), n_jobs=1)
+    scores = peer.fit(known.drop(columns="label"), known.label).predict_proba(test.drop(columns="label"))[:, 1]
+    assert report["baseline"]["test"]["log_loss"] == pytest.approx(log_loss(test.label, scores), rel=1e-4)
+
+
+def test_plain_xgboost_ties_with_itself_whatever_the_floor_does():
+    table = payments(5000).assign(wild=np.random.default_rng(5).pareto(0.5, 5000))
+    report = brood_spark.train(table, "label", "none", guard={"rate": 0.2, "c": 10}, xgboost=QUICK).report
+    assert report["gain"]["rest"] < -0.01
+    assert (report["verdict"]["outcome"], report["verdict"]["gain"]) == ("no clear difference", 0)

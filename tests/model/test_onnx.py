@@ -9,9 +9,14 @@ import pytest
 import xgboost
 
 import brood_spark
-from brood_spark.encoders.encoder import Encoder, Logs, Lookup
+from brood_spark.encoders.counts import LevelCount
+from brood_spark.encoders.deviations import Deviation, Logs
+from brood_spark.encoders.encoder import Encoder
+from brood_spark.encoders.paper import NullEvidence
 from brood_spark.errors import InputError
-from brood_spark.model.ensemble import Ensemble, Linear, Member, Trees
+from brood_spark.learners.linear import Linear
+from brood_spark.learners.trees.predictor import Trees
+from brood_spark.model.ensemble import Ensemble, Member
 from brood_spark.model.onnx import to_onnx
 from tests.data import ROOT, shared
 
@@ -71,7 +76,7 @@ def assert_agrees(trained, table):
     table = spoilt(trained, table)
     expected = trained.predict(table, accept_drift=True)
     outputs = run(trained, table)
-    assert len(outputs) == (2 if trained.model.prudence else 1)
+    assert len(outputs) == (2 if trained.model.guard else 1)
     for name, found in outputs.items():
         np.testing.assert_allclose(found, expected[name], atol=1e-5, rtol=0)
 
@@ -93,7 +98,7 @@ def test_encodings(encoding):
 
 @pytest.mark.parametrize("mode", ["floor", "both", "off"])
 def test_prudence(plain, mode):
-    assert_agrees(changed(plain, prudence=replace(plain.model.prudence, mode=mode), prefix="new_"), sales(seed=1))
+    assert_agrees(changed(plain, guard=replace(plain.model.guard, prudence=mode), prefix="new_"), sales(seed=1))
 
 
 @pytest.mark.parametrize("names", [["amount"], ["town", "product"]])
@@ -108,11 +113,11 @@ def test_every_kind_of_member_and_lookup(plain):
     product = list(schema.categorical).index("product")
     values = np.append(random.normal(size=40), np.nan)
     late = (
-        Lookup("count", "count", product, values),
-        Lookup("deviation", "deviation", product, values, logs=Logs((1,), (0.5,))),
-        Lookup("ratio", "deviation", product, values, logs=Logs((1, 2), (0.5, 0.1))),
+        LevelCount("count", product, values),
+        Deviation("deviation", product, values, logs=Logs((1,), (0.5,))),
+        Deviation("ratio", product, values, logs=Logs((1, 2), (0.5, 0.1))),
     )
-    gap = Lookup("gap", "gap", 2, np.array([0.0, 1.0]))
+    gap = NullEvidence("gap", 2, np.array([0.0, 1.0]))
     encoder = Encoder("woe", np.array([False, True, True, True]), (gap,), late)
     linear = Linear(random.normal(size=6), 1 + random.random(6), *random.normal(size=(3, 6)), -2.0)
     data = xgboost.DMatrix(random.normal(size=(200, 6)), random.random(200) < 0.3)
@@ -120,7 +125,7 @@ def test_every_kind_of_member_and_lookup(plain):
     for params in ({"num_parallel_tree": 3}, {"booster": "dart", "rate_drop": 0.5}, {"gamma": 1000}):
         booster = xgboost.train({"objective": "binary:logistic", "nthread": 1, **params}, data, 4)
         members.append(Member(encoder, Trees(bytes(booster.save_raw("ubj"))), -0.1, 0.2))
-    assert_agrees(changed(plain, ensemble=Ensemble(tuple(members), 0.5), prudence=None), sales(seed=1))
+    assert_agrees(changed(plain, ensemble=Ensemble(tuple(members), 0.5), guard=None), sales(seed=1))
 
 
 def test_format_1():
@@ -146,3 +151,24 @@ def test_a_missing_extra_is_named(plain, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(InputError, match=r"brood-spark\[onnx\]"):
         to_onnx(plain.model)
+
+
+def test_the_inputs_are_built_as_predict_reads_a_table(plain):
+    table = sales(300, 1)
+    table.loc[:9, "town"] = "Oslo"
+    awkward = table.assign(
+        town=(" " + table.town).astype("category"), income=table.income.astype("Float64"), amount=table.amount.map(str)
+    )
+    session = onnxruntime.InferenceSession(to_onnx(plain.model))
+    probability, _ = session.run(None, plain.onnx_inputs(awkward))
+    np.testing.assert_allclose(probability, plain.predict(table).probability, atol=1e-5)
+
+
+def test_no_leaf_has_the_number_of_a_branch(plain):
+    """onnxruntime 1.21 to 1.23 mistake a root for a leaf where its two children have the same number."""
+    graph = onnx.load_from_string(to_onnx(plain.model)).graph
+    (node,) = (node for node in graph.node if node.op_type == "TreeEnsemble")
+    attributes = {attribute.name: np.array(attribute.ints) for attribute in node.attribute}
+    for side in ("true", "false"):
+        numbers = attributes[f"nodes_{side}nodeids"]
+        assert numbers[attributes[f"nodes_{side}leafs"] == 1].min() >= len(numbers)

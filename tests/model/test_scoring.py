@@ -15,7 +15,7 @@ from scipy import special
 
 import brood_spark
 from brood_spark.errors import InputError
-from brood_spark.model.ensemble import Linear
+from brood_spark.learners.linear import Linear
 from brood_spark.tables.schema import Features
 from tests.data import ROOT, payments
 
@@ -125,7 +125,7 @@ def test_a_broken_feed_is_refused_unless_it_is_accepted(cli, folder, model, tmp_
 
 def test_a_new_null_is_scored_as_the_median(model):
     rows = TABLE[:100]
-    nulled = model.model.score(model.model.schema.features(pa.Table.from_pandas(rows.assign(age=np.nan))))
+    nulled = model.model.predict(model.model.schema.features(pa.Table.from_pandas(rows.assign(age=np.nan))))
     assert np.unique(nulled.filled.x[:, 1]) == pytest.approx(TABLE.age.median(), abs=3)
     np.testing.assert_array_equal(nulled.margins, model.model.ensemble.margins(Features(*nulled.filled)))
 

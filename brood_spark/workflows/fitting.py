@@ -1,0 +1,172 @@
+"""The steps from a described table to fitted models: split, choose, assemble, and refit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from brood_spark.core.progress import Timings
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import Settings, steps_of
+from brood_spark.errors import InputError
+from brood_spark.evaluation import insight
+from brood_spark.evaluation.splits import TRAIN, UNUSED, VALID
+from brood_spark.evaluation.suspects import drawn_by_class
+from brood_spark.inputs.dataset import Dataset
+from brood_spark.inputs.holdout import Holdout
+from brood_spark.inputs.reading import Inputs
+from brood_spark.inputs.records import with_records
+from brood_spark.learners.capacity import Capacity
+from brood_spark.learners.constraints import Constraints
+from brood_spark.model.batch_scorer import CLASH_REMEDY
+from brood_spark.model.pipeline import Pipeline, added_names
+from brood_spark.model.target import Target
+from brood_spark.search.assembly import Assembled, Assembler
+from brood_spark.search.choice import Choice
+from brood_spark.search.choosing import choose, last_learnt_part
+from brood_spark.search.refit import refitted
+from brood_spark.search.trials import Runner
+from brood_spark.tables.description import Description
+from brood_spark.tables.source import Source, refuse_clashes
+from brood_spark.tables.types import sql_name
+from brood_spark.workflows.describing import binary_dataset
+from brood_spark.workflows.job import refuse_several_splits
+from brood_spark.workflows.splitting import TrainSplit
+
+
+@dataclass(frozen=True)
+class Search:
+    """A table, its split, and the plan that was chosen without its test rows."""
+
+    description: Description
+    constraints: Constraints
+    capacity: Capacity
+    everything: Dataset
+    split: TrainSplit
+    last_learnt: int  # the last part that the chosen members learnt from
+    data: Dataset  # all rows, with only the levels that those members know
+    drawn: Rows  # a sample of each class in each part
+    choice: Choice
+    importances: insight.Importances
+
+    @staticmethod
+    def run(source: Source, description: Description, timings: Timings) -> "Search":
+        settings = description.settings
+        constraints = constraints_of(description, settings)
+        _refuse_early(description, constraints)
+        everything = binary_dataset(source, description)
+        capacity = Capacity.of(source.engine, everything.rows.slots)
+        _refuse_too_large(everything, capacity, settings)
+        with timings.step("split"):
+            everything = with_records(everything)
+            split = TrainSplit.of(everything, description)
+            last_learnt = last_learnt_part(everything, split.counts, settings)
+            data = split.order.dataset(everything, last_learnt)
+            drawn = drawn_by_class(data.rows, split.fold, len(data.schema.names))
+        with timings.step("train"):
+            choice = choose(data, split.fold, split.counts, settings, constraints, capacity)
+            explained = _explained(drawn[split.fold.parts(drawn) == VALID], split.positive_share)
+            importances = insight.importances(choice.model.ensemble, data.schema, explained)
+        return Search(
+            description, constraints, capacity, everything, split, last_learnt, data, drawn, choice, importances
+        )
+
+    def tested_models(self) -> "TestedModels":
+        """Fits the other steps of the model and of plain XGBoost, to the training and validation rows."""
+        fold = self.split.fold
+        counts = self.split.counts
+        last_learnt = self.last_learnt
+        known = self.data.where(lambda rows: fold.parts(rows) <= VALID, counts[TRAIN] + counts[VALID])
+        assembler = self._assembler(known, lambda rows: fold.parts(rows) <= last_learnt, self.split.positive_share)
+        model = assembler.pipeline(self.choice.model, self.description.settings.guard.enabled)
+        return TestedModels(model, assembler.pipeline(self.choice.baseline, guarded=False), assembler)
+
+    def stored_model(self, tested: "TestedModels", refits: bool) -> "StoredModel":
+        """Fits the plan again to all rows if `refits`, and otherwise makes the tested model ready to be stored."""
+        settings = self.description.settings
+        notes: list[str] = []
+        if refits:
+            all_rows = self.split.order.dataset(self.everything, UNUSED)
+            share = all_rows.positive_share(bool(settings.weight))
+            assembler = self._assembler(all_rows, lambda rows: np.ones(len(rows), bool), share)
+            runner = Runner(all_rows, settings, self.capacity)
+            pipeline, notes = refitted(self.choice, tested.model.pipeline, runner, assembler)
+            if pipeline:
+                return StoredModel(pipeline, True, share, notes)
+        return StoredModel(tested.assembler.monitored(tested.model), False, self.split.positive_share, notes)
+
+    def _assembler(self, data: Dataset, learnt: Callable[[Rows], np.ndarray], positive_share: float) -> Assembler:
+        settings = self.description.settings
+        fold = self.split.fold
+        by_part = Holdout.of_part(lambda rows: fold.parts(rows) == VALID)
+        return Assembler(
+            data=data,
+            learnt=learnt,
+            validation=by_part.holds,
+            holdout=Holdout.of_latest(data.rows, settings.seed) if settings.time else by_part,
+            inputs=Inputs.of(self.description, data.schema),
+            target=_target(self.description, data),
+            settings=settings,
+            prudence=settings.guard.prudence or ("off" if self.constraints.signs else "floor"),
+            positive_share=positive_share,
+            importance=np.array([self.importances.importance[name] for name in data.schema.names]),
+        )
+
+
+@dataclass(frozen=True)
+class TestedModels:
+    model: Assembled
+    baseline: Assembled
+    assembler: Assembler
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    pipeline: Pipeline
+    refit: bool
+    positive_share: float  # of the rows that it learnt from
+    notes: list[str]
+
+
+def constraints_of(description: Description, settings: Settings) -> Constraints:
+    features = [name for name, role in description.roles.items() if role.is_feature]
+    return Constraints.of(settings, description.schema, features)
+
+
+def _refuse_early(description: Description, constraints: Constraints) -> None:
+    settings = description.settings
+    refuse_several_splits(settings)
+    needed = dict.fromkeys([*description.schema.names, *settings.cost.columns])
+    refuse_clashes(needed, added_names(settings.guard.enabled, True, settings.predict.prefix), CLASH_REMEDY)
+    if constraints.signs and settings.guard.enabled and settings.guard.prudence in ("floor", "both"):
+        raise InputError(
+            f"guard.prudence = {settings.guard.prudence} would break the monotone constraints. Leave it unset."
+        )
+
+
+def _refuse_too_large(data: Dataset, capacity: Capacity, settings: Settings) -> None:
+    """Refuses a table that the workers cannot hold, unless the method drops most negatives."""
+    if {"undersample", "hard_negatives", "near_miss"} & set(steps_of(settings.method)):
+        return
+    held = min(data.size, settings.train.max_rows) if settings.method == "auto" else data.size
+    capacity.refuse_too_large(
+        int(held * (1 - settings.split.test)), len(data.schema.names), data.rows.slots, settings.engine.workers
+    )
+
+
+def _explained(valid: Rows, share: float) -> Rows:
+    """Takes a few rows with the classes in their true shares, though never fewer than a tenth positive."""
+    positives = round(insight.EXPLAINED_ROWS * max(share, 0.1))
+    return Rows.concat(
+        [valid[valid.label == 1][:positives], valid[valid.label == 0][: insight.EXPLAINED_ROWS - positives]]
+    )
+
+
+def _target(description: Description, data: Dataset) -> Target:
+    classes = description.classes
+    negative, positive = data.classes
+    if len(classes.labels) == 2:
+        return Target(classes.name, sql_name(classes.values.type), negative, positive)
+    return Target(
+        classes.name, "string", negative, str(positive), [name for name in classes.labels if name != positive]
+    )
