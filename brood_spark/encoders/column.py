@@ -27,8 +27,15 @@ class TrainingRows:
     schema: Schema
     folds: Folds
     events: np.ndarray  # (classes,): flags the classes that count as positive
-    spared: Collection[int] = ()  # the numeric features that no derived column may read
+    constrained: Collection[int] = ()  # the numeric features that no derived column may read
+    in_time_order: bool = False  # whether the model is for rows that come later
     coarse: bool = False  # whether the features are so few that equal rows are different records
+
+    @property
+    def free_numbers(self) -> list[int]:
+        """The places of the numeric features that are neither dates nor constrained."""
+        taken = {*self.constrained, *self.schema.date_places}
+        return [number for number in range(len(self.schema.numeric)) if number not in taken]
 
     def level_counts(self, codes: Callable[[Rows], np.ndarray], sizes: Sequence[int]) -> list[np.ndarray]:
         """Counts the non-events and events for each column of `codes`, as (folds, its size, 2)."""

@@ -56,7 +56,7 @@ class Deviation(LevelColumn):
     @classmethod
     def derive(cls, training: TrainingRows) -> Sequence[Column]:
         columns = many_levelled(training.schema)
-        numbers = [number for number in range(len(training.schema.numeric)) if number not in training.spared]
+        numbers = training.free_numbers
         if not columns or not numbers:
             return ()
         events = training.events

@@ -21,7 +21,7 @@ FAR_FROM_ZERO = 100  # interquartile ranges
 
 
 def default_encoding(schema: Schema) -> str:
-    return "native" if schema.numeric else "woe"
+    return "native" if len(schema.numeric) > len(schema.dates) else "woe"
 
 
 def encoded_table(
@@ -29,17 +29,19 @@ def encoded_table(
     rows: Blocks[Rows],
     encoding: str | None,
     derived: Collection[str] = (),
-    spared: Collection[int] = (),
+    constrained: Collection[int] = (),
 ) -> tuple[Encoder, Table]:
     """Fits an encoder to the training `rows`, and returns it with the encoded rows as a sampler takes them.
 
-    `derived` names the kinds of column to add for the learner. None of them reads a numeric feature among `spared`.
+    `derived` names the kinds of column to add for the learner. None reads a numeric feature among `constrained`.
     """
     schema = data.schema
     encoding = encoding or default_encoding(schema)
     numbers = np.arange(len(data.classes))
     events = numbers != data.counts.argmax() if data.positive is None else numbers == data.positive
-    training = TrainingRows(rows, schema, _folds(data, rows, encoding), events, spared, data.coarse)
+    training = TrainingRows(
+        rows, schema, _folds(data, rows, encoding), events, constrained, data.label_lag is not None, data.coarse
+    )
     encoder = _encoder(training, encoding)
     added = [column for kind in COLUMN_KINDS if kind.kind in derived for column in kind.derive(training)]
     encoder = replace(encoder, after_sampling=(*encoder.after_sampling, *added))
@@ -67,9 +69,10 @@ def _encoder(training: TrainingRows, encoding: str) -> Encoder:
     if encoding == "paper":
         kept_numbers, added, medians = paper_columns(training)
         return Encoder(encoding, np.append(kept_numbers, np.ones(len(added), bool)), added, fill=medians)
+    active = np.array([name not in schema.dates for name in schema.names])
     if encoding == "native":
-        return Encoder(encoding, np.ones(len(schema.numeric), bool), after_sampling=encode_levels(training, True))
-    return Encoder(encoding, np.ones(len(schema.names), bool), before_sampling=encode_levels(training, False))
+        return Encoder(encoding, active[: len(schema.numeric)], after_sampling=encode_levels(training, True))
+    return Encoder(encoding, active, before_sampling=encode_levels(training, False))
 
 
 def with_offsets(encoder: Encoder, drawn: np.ndarray) -> Encoder:

@@ -76,6 +76,7 @@ def paper_columns(training: TrainingRows) -> PaperColumns:
 
     counts = training.level_counts(codes, [BINS] * p + [table_size(schema, column) for column in range(c)] + [2] * p)
     information = np.array([paper_woe(by_fold.sum(axis=0))[1] for by_fold in counts])
+    information[schema.date_places] = 0
     best = np.argsort(-information, kind="stable")[:MOST_COLUMNS]
     kept = np.sort(best[information[best] > LEAST_INFORMATION]).tolist()
     if not kept:

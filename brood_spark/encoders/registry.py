@@ -1,6 +1,6 @@
 """Every kind of column that an encoder can hold. `auto` adds what each kind's `derive` gives."""
 
-from brood_spark.encoders import counts, deviations, levels, paper
+from brood_spark.encoders import counts, dates, deviations, levels, paper
 from brood_spark.encoders.column import Column
 
 COLUMN_KINDS: list[type[Column]] = [
@@ -9,4 +9,5 @@ COLUMN_KINDS: list[type[Column]] = [
     paper.NullEvidence,
     counts.LevelCount,
     deviations.Deviation,
+    dates.DatePart,
 ]

@@ -31,18 +31,20 @@ def fit_detector(
     rate: float,
     seed: int,
     importance: np.ndarray | None = None,
+    dates: Sequence[int] = (),
 ) -> tuple[NoveltyDetector, Sample]:
     """Fits a detector that calls a share `rate` of ordinary rows novel, and returns it with held-out negatives.
 
     Label 1 is positive. `classifier_learnt` flags the rows whose nulls the classifier has learnt from, and
-    `importance` (p + c,) is how much it relies on each feature. This takes one pass over the rows, and a second over
-    the held-out rows of a table that is both wide and long.
+    `importance` (p + c,) is how much it relies on each feature. The values of the features `dates` are not watched.
+    This takes one pass over the rows, and a second over the held-out rows of a table that is both wide and long.
     """
     samples = draw_samples(rows, holdout, classifier_learnt, seed)
     learnt = samples.learnt
     held = samples.held_out
     drift = drifting(samples.periods, rate)
-    attention = _attention(importance, ~drift.left_out)
+    is_date = np.isin(np.arange(len(drift.left_out)), dates)
+    attention = _attention(importance, ~(drift.left_out | is_date))
 
     ordinary = _scale_rows(learnt.negatives, held.negatives)
     views = Views.fit(learnt.negatives.rows, ordinary.rows, attention, seed)
@@ -56,7 +58,7 @@ def fit_detector(
     cut = -math.log10(rate)
     detector = NoveltyDetector(
         cut=cut,
-        left_out=tuple(np.flatnonzero(drift.left_out).tolist()),
+        left_out=tuple(np.flatnonzero(drift.left_out & ~is_date).tolist()),
         level_counts=level_counts,
         gaps=Gaps.fit(samples, drift.new_nulls, cut),
         negatives=Strangeness.fit(views, scored),

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from brood_spark.core.records import Json
 from brood_spark.core.settings import Csv
 from brood_spark.errors import InputError
+from brood_spark.inputs.dates import DateSeconds, DurationSeconds
 from brood_spark.tables import types
 from brood_spark.tables.cell_kinds import SHOWING
 from brood_spark.tables.description import Description
@@ -27,9 +28,10 @@ class NumberReader:
 
     conversions: Mapping[str, Conversion]  # for the columns that arrive as text
     null_numbers: Mapping[str, Sequence[float]]  # for those that arrive as numbers, the values that mean null
+    times: Mapping[str, DateSeconds | DurationSeconds] = field(default_factory=dict)
 
     def __call__(self, table: pa.Table) -> pa.Table:
-        table = converted(table, self.conversions)
+        table = converted(table, {**self.conversions, **self.times})  # type: ignore[dict-item]
         for name, values in self.null_numbers.items():
             column = column_of(table, name)
             without = pc.if_else(np.isin(doubles(column), values), None, column)
@@ -48,7 +50,11 @@ class Inputs:
     def of(description: Description, schema: Schema) -> "Inputs":
         """Fixes the reading of a training table. `schema` has the levels that the model learnt from."""
         csv = description.settings.csv
-        texts = {name: reading for name, reading in description.numbers.items() if name not in schema.categorical}
+        texts = {
+            name: reading
+            for name, reading in description.numbers.items()
+            if isinstance(reading, Conversion) and name not in schema.categorical
+        }
         shown = {
             name: reading.mark
             for name, reading in texts.items()
@@ -65,12 +71,14 @@ class Inputs:
             "categorical": schema.categorical,
             "levels": schema.levels,
             "missing_words": schema.missing,
+            "dates": dict(schema.dates),
             "decimal_marks": dict(self.marks),
         }
 
     @staticmethod
     def restored(stored: Json) -> "Inputs":
-        schema = Schema(stored["numeric"], stored["categorical"], stored["levels"], tuple(stored["missing_words"]))
+        missing = tuple(stored["missing_words"])
+        schema = Schema(stored["numeric"], stored["categorical"], stored["levels"], missing, stored["dates"])
         return Inputs(schema, stored["decimal_marks"])
 
     def with_missing(self, csv: Csv) -> Csv:
@@ -91,20 +99,28 @@ class Inputs:
         source.require_everywhere(names)
         for name in names:
             kind = source.schema.field(name).type
-            numeric = name not in self.schema.categorical
-            if not (types.is_plain(kind) or pa.types.is_null(kind) or (types.is_moment(kind) and not numeric)):
-                held = "numbers" if numeric else "levels"
+            held = "dates" if name in self.schema.dates else "levels" if name in self.schema.categorical else "numbers"
+            timely = pa.types.is_duration(kind) if held == "numbers" else types.is_moment(kind)
+            if not (
+                types.is_plain(kind) or pa.types.is_null(kind) or timely or (held == "dates" and pa.types.is_time(kind))
+            ):
                 raise InputError(f"The column {name!r} held {held} in training, and holds {kind} here. Cast it first.")
 
     def reader(self, source: Source, names: Collection[str], csv: Csv, profile: Profile | None = None) -> NumberReader:
         """Decides how the numeric columns `names` of a table are read. Text takes a pass, unless it has a `profile`."""
         csv = self.with_missing(csv)
+        times = self._time_readers(source, names)
+        names = [name for name in names if name not in times]
         texts = [name for name in dict.fromkeys(names) if pa.types.is_string(source.schema.field(name).type)]
         typed = [name for name in names if name in self.marks and types.is_number(source.schema.field(name).type)]
         null_numbers = dict.fromkeys(typed if self.null_numbers else (), self.null_numbers)
         if not texts:
-            return NumberReader({}, null_numbers)
-        columns = {name: profile.columns[name] for name in texts} if profile else _profiles(source, texts, csv)
+            return NumberReader({}, null_numbers, times)
+        columns = (
+            {name: profile.columns[name] for name in texts}
+            if profile
+            else _profiles(source, texts, Wanted(csv.missing))
+        )
         text_profile = Profile(0, columns, ColumnProfile(), 0)
         as_in_training = not csv.decimal and not any(self._shows_other_mark(*item) for item in columns.items())
         conversions = {}
@@ -113,7 +129,20 @@ class Inputs:
             text_types = TextTypes(source, text_profile, replace(csv, decimal=decimal))  # type: ignore[arg-type]
             if conversion := text_types.as_feature(name, columns[name].kinds.keys() != {"boolean"}):
                 conversions[name] = conversion
-        return NumberReader(conversions, null_numbers)
+        return NumberReader(conversions, null_numbers, times)
+
+    def _time_readers(self, source: Source, names: Collection[str]) -> dict[str, DateSeconds | DurationSeconds]:
+        kinds = {name: source.schema.field(name).type for name in names}
+        readers: dict[str, DateSeconds | DurationSeconds]
+        readers = {name: DurationSeconds() for name, kind in kinds.items() if pa.types.is_duration(kind)}
+        dates = [name for name in kinds if name in self.schema.dates]
+        spelt = [name for name in dates if not types.is_moment(kinds[name])]
+        profiles = _profiles(source, spelt, Wanted(times=spelt)) if spelt else {}
+        for name in dates:
+            readers[name] = DateSeconds.for_later(
+                name, kinds[name], profiles.get(name, ColumnProfile()), self.schema.dates[name]
+            )
+        return readers
 
     def _shows_other_mark(self, name: str, column: ColumnProfile) -> bool:
         """Tells whether a column proves another decimal mark than training had, so that the table's own counts."""
@@ -121,9 +150,8 @@ class Inputs:
         return any(trained not in (None, mark) and proof & column.kinds.keys() for mark, proof in SHOWING.items())
 
 
-def _profiles(source: Source, names: Sequence[str], csv: Csv) -> dict[str, ColumnProfile]:
-    """Finds the kinds of cell in columns of text, in one pass."""
-    wanted = Wanted(csv.missing)
+def _profiles(source: Source, names: Sequence[str], wanted: Wanted) -> dict[str, ColumnProfile]:
+    """Profiles some columns in one pass, without the hashes of a whole profile, which need numba."""
 
     def add_up(_: str, tables: Iterator[pa.Table]) -> list[list[ColumnProfile]]:
         totals = [ColumnProfile()] * len(names)

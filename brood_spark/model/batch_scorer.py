@@ -76,10 +76,10 @@ class BatchScorer:
             names = pa.array(model.schema.names).take(features[features >= 0])
             columns += [novelty, novel, _lists(features >= 0, names), priority]
         if self.reasons:
-            columns.append(self._reasons(batch))
+            columns.append(self._reasons(table, batch))
         return pa.table(columns, schema=schema), batch.observed
 
-    def _reasons(self, batch: ScoredBatch) -> pa.Array:
+    def _reasons(self, table: pa.Table, batch: ScoredBatch) -> pa.Array:
         names = self.model.schema.names
         contributions = self.model.contributions(batch.prediction)[:, : len(names)]
         leading = np.argsort(-contributions, axis=1, kind="stable")[:, : self.reasons]
@@ -88,7 +88,8 @@ class BatchScorer:
         values = np.empty(len(features), object)
         for feature in np.unique(features):
             named = features == feature
-            values[named] = list(map(verbatim, column_of(batch.numbers, names[feature]).take(rows[named]).to_pylist()))
+            shown = table if names[feature] in self.reader.times else batch.numbers
+            values[named] = list(map(verbatim, column_of(shown, names[feature]).take(rows[named]).to_pylist()))
         fields = [
             pa.array(names).take(features),
             pa.array(values, pa.string()),

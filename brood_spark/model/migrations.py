@@ -35,6 +35,7 @@ def from_format_2(stored: Json, read: Read) -> Json:
     return stored | {
         "missing_words": [],
         "decimal_marks": {},
+        "dates": {},
         "members": members,
         "guard": stored["prudence"] and _guard_of_format_2(stored["prudence"], read),
         "reference": stored["reference"] and stored["reference"] | {"usual_gaps": []},

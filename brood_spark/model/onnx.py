@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 DESCRIPTION = (
     "One input of shape (rows, 1) for each feature. Numbers are doubles, with NaN for null. "
-    "Categoricals are strings, with the empty string for null."
+    "Dates are doubles too, in seconds since 1970 (UTC). Categoricals are strings, with the empty string for null."
 )
 
 

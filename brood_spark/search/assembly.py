@@ -111,7 +111,7 @@ class Assembler:
             ensemble=replace(classifier.ensemble, shift=classifier.ensemble.shift + shift),
             target=self.target,
             threshold=measured.threshold,
-            ranges=self._summary.ends * [[1], [-1]],
+            ranges=self._ranges(),
             guard=guard,
             queue=queue,
             cost=settings.cost,
@@ -157,12 +157,25 @@ class Assembler:
     def _as_later(self) -> Callable[[Rows], Rows]:
         return self.holdout.as_later_rows(self.data.rows, self.data.schema)
 
+    def _ranges(self) -> np.ndarray:
+        """Gives each number's lowest and highest value. A date has none, since later ones are to be expected."""
+        ranges = self._summary.ends * [[1], [-1]]
+        ranges[:, self.data.schema.date_places] = np.nan
+        return ranges
+
     def _guard(self) -> tuple[NoveltyPolicy, Sample]:
         settings = self.settings
         level_counts = [len(levels) for levels in self.data.schema.levels]
         rows = self.data.rows.map(self._as_later)
         detector, negatives = fit_detector(
-            rows, self.holdout, self.learnt, level_counts, settings.guard.rate, settings.seed, self.importance
+            rows,
+            self.holdout,
+            self.learnt,
+            level_counts,
+            settings.guard.rate,
+            settings.seed,
+            self.importance,
+            self.data.schema.date_places,
         )
         return NoveltyPolicy(detector, self.prudence, min(1.0, settings.guard.c * self.positive_share)), negatives
 

@@ -56,8 +56,8 @@ class Prepared(NamedTuple):
 
     @staticmethod
     def of(data: Dataset, training: Blocks[Rows], recipe: Recipe) -> "Prepared":
-        spared = recipe.constraints.underivable(data.schema)
-        encoder, table = encoded_table(data, training, recipe.encoding, recipe.derived, spared)
+        constrained = recipe.constraints.underivable(data.schema)
+        encoder, table = encoded_table(data, training, recipe.encoding, recipe.derived, constrained)
         encoder = with_offsets(encoder, table.survey.keyed.x)
         weighted = table.survey.keyed.weight is not None
         totals = class_totals(training, len(data.classes)) if weighted else table.survey.counts

@@ -1,8 +1,8 @@
 """Which columns are features, and how their values become arrays."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -46,13 +46,19 @@ class Schema:
     categorical: Sequence[str] = ()
     levels: Sequence[Sequence[str]] = ()  # a level's code is its place plus 1
     missing: Sequence[str] = ()  # more words that mean null, unless they are a level
+    dates: Mapping[str, str] = field(default_factory=dict)  # the numeric features that are dates, and their readings
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Schema, (self.numeric, self.categorical, self.levels, self.missing)  # the caches are rebuilt
+        return Schema, (self.numeric, self.categorical, self.levels, self.missing, self.dates)  # without caches
 
     @property
     def names(self) -> list[str]:
         return [*self.numeric, *self.categorical]
+
+    @property
+    def date_places(self) -> list[int]:
+        """The places of the dates among the numeric features. They hold seconds, which only derived columns read."""
+        return [place for place, name in enumerate(self.numeric) if name in self.dates]
 
     @functools.cached_property
     def level_codes(self) -> list[LevelCodes]:

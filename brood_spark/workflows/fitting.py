@@ -1,6 +1,6 @@
 """The steps from a described table to fitted models: split, choose, assemble, and refit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,11 @@ from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings, steps_of
 from brood_spark.errors import InputError
 from brood_spark.evaluation import insight
+from brood_spark.evaluation.late_dates import late_dates
 from brood_spark.evaluation.splits import TRAIN, UNUSED, VALID
 from brood_spark.evaluation.suspects import drawn_by_class
 from brood_spark.inputs.dataset import Dataset
+from brood_spark.inputs.dates import with_time_features
 from brood_spark.inputs.holdout import Holdout
 from brood_spark.inputs.reading import Inputs
 from brood_spark.inputs.records import with_records
@@ -48,10 +50,13 @@ class Search:
     drawn: Rows  # a sample of each class in each part
     choice: Choice
     importances: insight.Importances
+    late_dates: Mapping[str, str]  # left out, each with its cause
 
     @staticmethod
-    def run(source: Source, description: Description, timings: Timings) -> "Search":
-        settings = description.settings
+    def run(source: Source, table: Description, timings: Timings, late: Mapping[str, str] | None = None) -> "Search":
+        """Splits the table and chooses a plan. `late` are the dates to leave out, each with its cause."""
+        settings = table.settings
+        description = with_time_features(source, table, settings.method == "auto", late or {})
         constraints = constraints_of(description, settings)
         _refuse_early(description, constraints)
         everything = binary_dataset(source, description)
@@ -63,12 +68,14 @@ class Search:
             last_learnt = last_learnt_part(everything, split.counts, settings)
             data = split.order.dataset(everything, last_learnt)
             drawn = drawn_by_class(data.rows, split.fold, len(data.schema.names))
+        if late is None and (late := late_dates(split.fold.only(data.rows, TRAIN), data.schema)):
+            return Search.run(source, table, timings, late)
         with timings.step("train"):
             choice = choose(data, split.fold, split.counts, settings, constraints, capacity)
             explained = _explained(drawn[split.fold.parts(drawn) == VALID], split.positive_share)
             importances = insight.importances(choice.model.ensemble, data.schema, explained)
         return Search(
-            description, constraints, capacity, everything, split, last_learnt, data, drawn, choice, importances
+            description, constraints, capacity, everything, split, last_learnt, data, drawn, choice, importances, late
         )
 
     def tested_models(self) -> "TestedModels":
