@@ -5,16 +5,30 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from brood_spark.api.functions import predict, resample, train
+    from brood_spark.api.history import add_history
     from brood_spark.api.model import TrainedModel, load_model
     from brood_spark.errors import InputError
     from brood_spark.workflows.example import example_payments
+    from brood_spark.workflows.example_log import example_log
 
 __version__ = "0.2.0"
-__all__ = ["InputError", "TrainedModel", "example_payments", "load_model", "predict", "resample", "train"]
+__all__ = [
+    "InputError",
+    "TrainedModel",
+    "add_history",
+    "example_log",
+    "example_payments",
+    "load_model",
+    "predict",
+    "resample",
+    "train",
+]
 
 _HOMES = {
     "InputError": "errors",
     "TrainedModel": "api.model",
+    "add_history": "api.history",
+    "example_log": "workflows.example_log",
     "example_payments": "workflows.example",
     "load_model": "api.model",
     **dict.fromkeys(("predict", "resample", "train"), "api.functions"),

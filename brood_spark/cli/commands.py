@@ -14,7 +14,8 @@ from brood_spark.core.settings import Settings
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 _READING = ("format", "where", "overwrite", "master")
-_FITTING = ("positive", "id", "exclude", "weight", "split_column", "group", "time", "seed", *_READING)
+_SPLITTING = ("split_column", "group", "time", "entity", "label_delay")
+_FITTING = ("positive", "id", "exclude", "weight", *_SPLITTING, "seed", *_READING)
 _REQUIRED = ("input", "label", "output")
 
 
@@ -36,7 +37,12 @@ def _run(command: str, settings: Settings) -> None:
         except AlreadyDone as done:
             print("This is already done: the input, the settings and the version match. --overwrite reruns it.")
             report = done.report
-    print_summary(report, str(settings.output))
+    if command == "history":
+        added = report["history_columns"]
+        print(f"Added {len(added)} columns to {report['rows']['real']:,} rows.", *report["notes"], sep="\n")
+        print(f"What each column holds: {str(settings.output).rstrip('/')}/report.json")
+    else:
+        print_summary(report, str(settings.output))
 
 
 @app.command()
@@ -68,17 +74,24 @@ def train(settings: Settings) -> None:
 
 
 @app.command()
-@with_settings(("model", "input", "output"), ("reasons", "output_table", *_READING))
+@with_settings(("model", "input", "output"), ("history", "reasons", "output_table", *_READING))
 def predict(settings: Settings) -> None:
     """Add a probability, a prediction and the guard's findings to every row."""
     _run("predict", settings)
 
 
 @app.command()
-@with_settings(("model", "input", "output"), ("segment", "against", "label", "weight", "group", *_READING))
+@with_settings(("model", "input", "output"), ("history", "segment", "against", "label", "weight", "group", *_READING))
 def evaluate(settings: Settings) -> None:
     """Measure a stored model on later rows: metrics, segments, drift, and a verdict against another model."""
     _run("evaluate", settings)
+
+
+@app.command()
+@with_settings(("input", "time", "entity", "output"), ("label", "label_delay", "positive", "id", "exclude", *_READING))
+def history(settings: Settings) -> None:
+    """Write an event log with columns from each entity's past."""
+    _run("history", settings)
 
 
 @app.command()

@@ -10,7 +10,8 @@ from brood_spark.core.settings import Settings, load, parse_assignment
 from brood_spark.core.settings.loading import FIELDS
 from brood_spark.errors import InputError
 
-_REPEATABLE = {"input", "exclude", "split_column", "methods", "segment"}
+_REPEATABLE = {"input", "exclude", "split_column", "methods", "segment", "entity"}
+_SETTING_OF = {"history": "history.log"}  # the options whose setting has another name
 
 
 def _option(name: str, kind: Any, description: str) -> inspect.Parameter:
@@ -18,6 +19,10 @@ def _option(name: str, kind: Any, description: str) -> inspect.Parameter:
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
     )
+
+
+def _description(key: str) -> str:
+    return FIELDS[_SETTING_OF.get(key, key)].metadata["description"]
 
 
 def with_settings(required: Sequence[str] = (), optional: Sequence[str] = ()) -> Callable[[Any], Any]:
@@ -29,7 +34,7 @@ def with_settings(required: Sequence[str] = (), optional: Sequence[str] = ()) ->
             options = {key: given.pop(key) for key in keys}
             for key in _REPEATABLE.intersection(keys) - {"input"}:
                 options[key] = options[key] and ",".join(options[key])
-            chosen = {key: value for key, value in options.items() if value not in (None, [])}
+            chosen = {_SETTING_OF.get(key, key): value for key, value in options.items() if value not in (None, [])}
             settings: Settings = load(config, dict(map(parse_assignment, set or ())) | chosen)
             for key in required:
                 if not getattr(settings, key):
@@ -39,7 +44,7 @@ def with_settings(required: Sequence[str] = (), optional: Sequence[str] = ()) ->
         kinds = {"overwrite": bool, **dict.fromkeys(_REPEATABLE, list[str])}
         parameters = [
             *list(inspect.signature(command).parameters.values())[1:],
-            *(_option(key, kinds.get(key, str), FIELDS[key].metadata["description"]) for key in keys),
+            *(_option(key, kinds.get(key, str), _description(key)) for key in keys),
             _option("config", str, "A TOML file of settings; options win over it"),
             _option("set", list[str], "One setting, as section.key=value; repeatable"),
         ]
