@@ -84,9 +84,10 @@ def choose_plan(source: Source, settings: Settings, ranking: Sequence[str] = ())
     plan = HistoryPlan(
         clock=clock,
         columns=tuple(default_columns(entities, windows, numbers, categoricals, labels is not None)),
-        coverage=Coverage(bulk.first, as_of, _allowed_gap(bulk, windows)),
+        coverage=Coverage(timeline.first, bulk.first, as_of, _allowed_gap(bulk, windows)),
         delay=delay,
         labels=labels,
+        label_column=settings.label,
         id=settings.id,
         missing=tuple(word.lower() for word in settings.csv.missing),
     )

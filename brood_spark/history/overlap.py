@@ -31,10 +31,9 @@ class Identity:
         if plan.id in shared and plan.id not in history.lacking:
             return Identity(plan, plan.id)
         skipped = {*plan.inputs, *batch.unusable, *history.unusable, *batch.lacking, *history.lacking}
-        skipped |= {plan.labels.column} if plan.labels else set()
         typed_alike = []
         as_levels = []
-        for name in (name for name in shared if name not in skipped):
+        for name in (name for name in shared if name not in skipped and name != plan.label_column):
             kinds = {batch.schema.field(name).type, history.schema.field(name).type}
             is_parsed = name in batch.untyped or name in history.untyped  # its text may be 1.50 in just one of them
             if len(kinds) == 1 and not is_parsed:

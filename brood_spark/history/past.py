@@ -57,10 +57,12 @@ def refuse_missing_past(plan: HistoryPlan, whole: Timeline, earlier: Timeline, f
     clock = plan.clock
     allowed = plan.coverage.allowed_gap
     needed = first - plan.reach
-    if first >= plan.coverage.start - allowed:
+    if first >= plan.coverage.first - allowed:
         needed = max(needed, plan.coverage.start)
     if not whole.rows:
         raise InputError(f"The history has no rows from {clock.shown(min(needed, first))} on. {_OR_ACCEPT}")
+    if first <= needed:
+        return
     start = earlier.first if earlier.rows else first
     end = earlier.last if earlier.rows else min(needed, whole.last)
     if first - end > allowed and (earlier.rows or whole.first < needed):
@@ -73,8 +75,9 @@ def refuse_missing_past(plan: HistoryPlan, whole: Timeline, earlier: Timeline, f
             f"The history starts too late: the model's windows reach back to {clock.shown(needed)}, and it has no "
             f"rows from then until {clock.shown(start if earlier.rows else whole.first)}. Add them. {_OR_ACCEPT}"
         )
-    if earlier.gaps.max(initial=0) > max(allowed, plan.reach // 4):
-        cell = int(np.argmax(earlier.gaps))
+    holes = np.where(earlier.lasts[:-1] >= needed, earlier.gaps, 0)
+    if holes.max(initial=0) > max(allowed, plan.reach // 4):
+        cell = int(np.argmax(holes))
         raise InputError(
             f"The history has no rows between {clock.shown(int(earlier.lasts[cell]))} and "
             f"{clock.shown(int(earlier.firsts[cell + 1]))}, which the model's windows cover. Add them. {_OR_ACCEPT}"

@@ -14,7 +14,8 @@ from brood_spark.tables.times import NUMBER
 class Coverage:
     """The period of the training log, in ticks."""
 
-    start: int
+    first: int
+    start: int  # of the bulk of its rows, without a few strays
     as_of: int  # when its labels were fetched
     allowed_gap: int  # a longer time without rows means that rows are missing
 
@@ -26,6 +27,7 @@ class HistoryPlan:
     coverage: Coverage
     delay: Duration | None = None
     labels: Labels | None = None  # only with a delay
+    label_column: str | None = None  # also without one, since a label is no part of a row's identity
     id: str | None = None
     missing: tuple[str, ...] = ()  # more words that mean missing, in lower case
 
@@ -98,12 +100,14 @@ class HistoryPlan:
         return {
             "time": {"column": self.clock.column, "reading": self.clock.reading, "decimals": self.clock.decimals},
             "id": self.id,
+            "label_column": self.label_column,
             "missing_words": list(self.missing),
             "label_delay": _stored_duration(self.delay) if self.delay else None,
             "label": {"column": labels.column, "positive": labels.positive, "negatives": list(labels.negatives)}
             if labels
             else None,
             "log": {
+                "first": str(self.coverage.first),
                 "start": str(self.coverage.start),
                 "as_of": str(self.coverage.as_of),
                 "allowed_gap": str(self.coverage.allowed_gap),
@@ -126,9 +130,10 @@ class HistoryPlan:
                 Column(own["kind"], own["entity"], _restored_duration(own["window"]), own["of"])
                 for own in stored["columns"]
             ),
-            coverage=Coverage(int(log["start"]), int(log["as_of"]), int(log["allowed_gap"])),
+            coverage=Coverage(int(log["first"]), int(log["start"]), int(log["as_of"]), int(log["allowed_gap"])),
             delay=_restored_duration(stored["label_delay"]) if stored["label_delay"] else None,
             labels=Labels(label["column"], label["positive"], tuple(label["negatives"])) if label else None,
+            label_column=stored["label_column"],
             id=stored["id"],
             missing=tuple(stored["missing_words"]),
         )

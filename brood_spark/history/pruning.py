@@ -36,7 +36,7 @@ def read_history(engine: Engine, settings: Settings, plan: HistoryPlan, batch: S
     own = replace(settings, where=None, format=None, read={})
     period = None
     if plan.clock.column in batch.names and (timeline := timeline_of(batch, plan.clock)).rows:
-        period = Period(timeline.first - plan.reach, timeline.last)
+        period = Period(timeline.first - max(plan.reach, plan.coverage.allowed_gap), timeline.last)
     try:
         return _opened(engine, name, own, plan, period)
     except InputError as error:

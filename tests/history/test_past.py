@@ -67,6 +67,18 @@ def test_a_history_need_not_start_before_the_training_log():
         assert_same(scored(plan, LOG[rows], LOG), EXPECTED[rows], plan.names)
 
 
+def test_a_training_log_with_a_stray_old_row_is_its_own_history():
+    log = awkward_log(0, rows=3000)
+    log.loc[0, "at"] = pd.Timestamp("1970-01-01")
+    plan = plan_of(log)
+    assert_same(scored(plan, log[:50], log), brute_force(log[:50]), plan.names)
+
+
+def test_a_label_that_arrived_since_does_not_make_another_row():
+    plan = plan_of(LOG, id=None, label_delay=None)
+    assert_same(scored(plan, LOG[300:].assign(y=0.0), LOG), EXPECTED[300:], plan.names)
+
+
 def test_labels_that_training_never_saw_are_refused():
     with pytest.raises(InputError, match="know only"):
         scored(plan_of(LOG), LOG[300:], LOG.assign(y=LOG.y.map({0: "no", 1: "yes"})))
