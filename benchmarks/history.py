@@ -128,7 +128,7 @@ def history_stream(data: Data) -> None:
     payment = example.iloc[0].to_dict()
     plain = min(timeit.repeat(lambda: model.predict_one(payment), number=200, repeat=5)) / 200
     table = pq.read_table(payments(data, 2))
-    plan = _plan(table[:1_000_000], LOG)
+    plan = _plan(table[:1_000_000], LOG | {"history": {"numbers": ["amount"]}})
     table = table.select([*plan.inputs, "payment_id", "label"])
     stream = HistoryStream(plan, arrow_source(table[:1_000_000]))
     print(f"`predict_one` without history: {1000 * plain:.3f} ms. The stream makes {len(plan.names)} columns.\n")
