@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from brood_spark.api.functions import predict, resample, train
+    from brood_spark.api.functions import compare, predict, resample, train
     from brood_spark.api.history import add_history
     from brood_spark.api.model import TrainedModel, load_model
     from brood_spark.errors import InputError
@@ -16,6 +16,7 @@ __all__ = [
     "InputError",
     "TrainedModel",
     "add_history",
+    "compare",
     "example_log",
     "example_payments",
     "load_model",
@@ -31,7 +32,7 @@ _HOMES = {
     "example_log": "workflows.example_log",
     "example_payments": "workflows.example",
     "load_model": "api.model",
-    **dict.fromkeys(("predict", "resample", "train"), "api.functions"),
+    **dict.fromkeys(("compare", "predict", "resample", "train"), "api.functions"),
 }
 
 

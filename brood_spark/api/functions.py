@@ -1,4 +1,4 @@
-"""`resample`, `train` and `predict`."""
+"""`resample`, `train`, `compare` and `predict`."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -7,6 +7,8 @@ from os import PathLike
 from brood_spark.api.arguments import in_pythons_words, settings_from
 from brood_spark.api.model import TrainedModel, active_engine, load_model
 from brood_spark.core.progress import Timings, log
+from brood_spark.core.records import Json
+from brood_spark.core.settings import changed
 from brood_spark.core.settings.fields import Label
 from brood_spark.publishing import tracking
 from brood_spark.publishing.output import Output
@@ -29,6 +31,8 @@ def resample(
     split_column: Columns = None,
     group: str | None = None,
     time: str | None = None,
+    entity: Columns = None,
+    label_delay: str | float | None = None,
     seed: int | None = None,
     brood: Section = None,
     oversample: Section = None,
@@ -36,7 +40,7 @@ def resample(
     features: Section = None,
     **settings: object,
 ) -> Frame:
-    """The table with artificial rows, and with `_origin`, `_parent`, `_class`, `_target` and `_weight`.
+    """Returns the table with artificial rows, and with `_origin`, `_parent`, `_class`, `_target` and `_weight`.
 
     Parameters
     ----------
@@ -55,6 +59,8 @@ def resample(
         A column of row weights.
     split_column, group, time : str, optional
         Split by one of these, and resample the training rows alone.
+    entity, label_delay : optional
+        With `time`: the ids whose past becomes features, and how long a label takes to arrive, such as "7d".
     seed : int, optional
     brood, oversample, undersample, features : dict, optional
         These sections of the settings, such as ``oversample={"ratio": 0.1}``.
@@ -69,7 +75,7 @@ def resample(
     {'real': 2000, 'smote': 376}
     """
     keywords = {key: value for key, value in locals().items() if key not in ("df", "settings")} | settings
-    from brood_spark.workflows import describing
+    from brood_spark.workflows import event_log
     from brood_spark.workflows import resample as resampling
 
     with in_pythons_words():
@@ -78,8 +84,8 @@ def resample(
         source = container.source(where=chosen.where)
         source.engine.check_executors()
         with source.engine.scope():
-            description = describing.described(source, with_directions_read(source.engine, chosen), Timings())
-            result = resampling.augment(source, description, Timings())
+            table = event_log.learning_table(source, with_directions_read(source.engine, chosen), Timings(), False)
+            result = resampling.augment(table.source, table.description, Timings())
             frame = container.holding(result.tables, result.schema)
     for note in result.facts.notes:
         log.warning("%s", note)
@@ -98,6 +104,8 @@ def train(
     split_column: Columns = None,
     group: str | None = None,
     time: str | None = None,
+    entity: Columns = None,
+    label_delay: str | float | None = None,
     seed: int | None = None,
     output: str | PathLike[str] | None = None,
     overwrite: bool | None = None,
@@ -130,6 +138,8 @@ def train(
         A column of row weights.
     split_column, group, time : str, optional
         Split by one of these. By default the split is stratified, 60/20/20.
+    entity, label_delay : optional
+        With `time`: the ids whose past becomes features, and how long a label takes to arrive, such as "7d".
     seed : int, optional
     output, overwrite : path, and bool, optional
         Also save the model there, as `TrainedModel.save` does.
@@ -147,7 +157,7 @@ def train(
     400
     """
     keywords = {key: value for key, value in locals().items() if key not in ("df", "settings")} | settings
-    from brood_spark.workflows import describing
+    from brood_spark.workflows import event_log
     from brood_spark.workflows import train as training
 
     timings = Timings()
@@ -162,13 +172,71 @@ def train(
             stack.enter_context(folder.claimed(""))
         engine.check_executors()
         with engine.scope():
-            result = training.fit(source, describing.described(source, chosen, timings), timings)
+            result = training.fit(event_log.learning_table(source, chosen, timings), timings)
         model = TrainedModel(result.model, report_of("train", engine, chosen, result.facts, timings), result.evidence)
         files = model.files() if folder or chosen.mlflow.tracking_uri else {}
         if folder:
             folder.publish(files)
     tracking.log_run(chosen.mlflow, model.report, files)
     return model
+
+
+def compare(
+    df: object,
+    label: str,
+    methods: Columns = None,
+    *,
+    positive: Label | None = None,
+    id: str | None = None,
+    exclude: Columns = None,
+    weight: str | None = None,
+    split_column: Columns = None,
+    group: str | None = None,
+    time: str | None = None,
+    compare: Section = None,
+    **settings: object,
+) -> Json:
+    """Cross-validates several methods beside plain XGBoost, and returns the report of `brood-spark compare`.
+
+    Parameters
+    ----------
+    df : Spark, pandas or polars DataFrame, or Arrow table
+    label : str
+        The label column.
+    methods : list of str, optional
+        By default "none", "smote" and "brood". "none" is always among them.
+    positive, id, exclude, weight, split_column, group, time
+        As for `train`.
+    compare : dict, optional
+        This section of the settings, such as ``compare={"folds": 5, "grid": {"oversample.ratio": [0.1, 0.5]}}``.
+    **settings
+        Any other setting of the command, such as `entity` or `xgboost`.
+
+    Examples
+    --------
+    >>> import brood_spark
+    >>> table = brood_spark.example_payments(2000)
+    >>> report = brood_spark.compare(table, "fraud", ["smote"], xgboost={"n_estimators": 9})
+    >>> sorted(standing["method"] for standing in report["summary"])
+    ['none', 'smote']
+    """
+    keywords = {key: value for key, value in locals().items() if key not in ("df", "settings")} | settings
+    from brood_spark.workflows import event_log
+    from brood_spark.workflows.compare import Comparison
+    from brood_spark.workflows.train import checked
+
+    timings = Timings()
+    with in_pythons_words():
+        own = {key: value for key in ("methods", "compare") if (value := keywords.pop(key)) is not None}
+        chosen = changed(settings_from("compare", keywords, ("output", "overwrite", "mlflow.")), own)
+        source = container_of(df).source(where=chosen.where)
+        engine = source.engine
+        chosen = with_directions_read(engine, checked(engine, chosen))
+        comparison = Comparison(engine, chosen)
+        engine.check_executors()
+        with engine.scope():
+            facts, _ = comparison.on({"table": event_log.learning_table(source, chosen, timings)}, timings)
+    return report_of("compare", engine, chosen, facts, timings)
 
 
 def predict(
@@ -178,14 +246,16 @@ def predict(
     reasons: int = 0,
     prefix: str | None = None,
     accept_drift: bool = False,
+    threshold: float | None = None,
+    history: object = None,
 ) -> Frame:
-    """`TrainedModel.predict`, for a model or the folder that holds one.
+    """Calls `TrainedModel.predict`, for a model or the folder that holds one.
 
     Parameters
     ----------
     model : TrainedModel or path
     df : Spark, pandas or polars DataFrame, or Arrow table
-    reasons, prefix, accept_drift
+    reasons, prefix, accept_drift, threshold, history
         As for `TrainedModel.predict`.
 
     Examples
@@ -196,4 +266,6 @@ def predict(
     2000
     """
     trained = model if isinstance(model, TrainedModel) else load_model(model)
-    return trained.predict(df, reasons=reasons, prefix=prefix, accept_drift=accept_drift)
+    return trained.predict(
+        df, reasons=reasons, prefix=prefix, accept_drift=accept_drift, threshold=threshold, history=history
+    )

@@ -81,7 +81,10 @@ def predict(settings: Settings) -> None:
 
 
 @app.command()
-@with_settings(("model", "input", "output"), ("history", "segment", "against", "label", "weight", "group", *_READING))
+@with_settings(
+    ("model", "input", "output"),
+    ("history", "segment", "against", "against_column", "label", "weight", "group", *_READING),
+)
 def evaluate(settings: Settings) -> None:
     """Measure a stored model on later rows: metrics, segments, drift, and a verdict against another model."""
     _run("evaluate", settings)

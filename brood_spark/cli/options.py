@@ -8,6 +8,7 @@ import typer
 
 from brood_spark.core.settings import Settings, load, parse_assignment
 from brood_spark.core.settings.loading import FIELDS
+from brood_spark.core.settings.usage import refuse_unused
 from brood_spark.errors import InputError
 
 _REPEATABLE = {"input", "exclude", "split_column", "methods", "segment", "entity"}
@@ -35,7 +36,9 @@ def with_settings(required: Sequence[str] = (), optional: Sequence[str] = ()) ->
             for key in _REPEATABLE.intersection(keys) - {"input"}:
                 options[key] = options[key] and ",".join(options[key])
             chosen = {_SETTING_OF.get(key, key): value for key, value in options.items() if value not in (None, [])}
-            settings: Settings = load(config, dict(map(parse_assignment, set or ())) | chosen)
+            assigned = dict(map(parse_assignment, set or ()))
+            settings: Settings = load(config, assigned | chosen)
+            refuse_unused(command.__name__, assigned)
             for key in required:
                 if not getattr(settings, key):
                     raise InputError(f"--{key} is missing. Give it, or set `{key}` in the --config file.")

@@ -11,8 +11,10 @@ from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
 from brood_spark.errors import InputError
 from brood_spark.evaluation.cuts import Chunks, at_random, in_order
+from brood_spark.evaluation.delayed import delayed_cuts
 from brood_spark.evaluation.group_homes import GroupHomes
 from brood_spark.inputs.dataset import Dataset
+from brood_spark.inputs.holdout import TIMED_ROWS, time_quantiles
 from brood_spark.tables.profile import PARTS
 
 TRAIN, VALID, TEST, UNUSED = range(4)
@@ -33,7 +35,8 @@ class Fold:
         keys = self.chunks.key(rows)
         parts = self.table[self.chunks.of(keys)]
         if self.gap:
-            parts[(parts < TEST) & (self.table[self.chunks.of(keys + self.gap)] != parts)] = UNUSED
+            before_a_cut = (parts == TRAIN) | ((parts == VALID) & (TEST in self.table))
+            parts[before_a_cut & (self.table[self.chunks.of(keys + self.gap)] != parts)] = UNUSED
         if self.homes:
             parts[self.homes.strays(rows, parts)] = UNUSED
         return parts
@@ -53,6 +56,8 @@ def one_split(data: Dataset, settings: Settings) -> Fold:
         return _by_column(0)
     valid = settings.split.valid
     test = settings.split.test
+    if settings.label_delay:
+        return _delayed(data, settings, [[1 - valid - test, valid, test]], [TRAIN, VALID, TEST])[0]
     return _checked(data, settings, [1 - valid - test, valid, test], [[TRAIN, VALID, TEST]], repeat=0)[0]
 
 
@@ -62,6 +67,9 @@ def cross_validation(data: Dataset, settings: Settings) -> list[Fold]:
     valid = VALID if settings.compare.validation else TRAIN
     if settings.split_column:
         return [_by_column(i, valid) for i in range(len(settings.split_column))]
+    if settings.label_delay:
+        by_fold = [np.array([i + 1, 1, 1]) / (count + 2) for i in range(count)]
+        return _delayed(data, settings, [shares.tolist() for shares in by_fold], [TRAIN, valid, TEST])
     if settings.time:
         tables = [[TRAIN] * (i + 1) + [valid, TEST] + [UNUSED] * (count - i - 1) for i in range(count)]
     else:
@@ -129,6 +137,21 @@ def _checked(
     if not (settings.time and settings.group):
         return folds
     return [_with_groups_apart(data, fold, shares, settings.seed) for fold in folds]
+
+
+def _delayed(data: Dataset, settings: Settings, by_fold: list[list[float]], table: list[int]) -> list[Fold]:
+    """Makes folds whose parts lie a label delay apart. Each fold's shares add up to its share of the oldest rows."""
+    times = time_quantiles(data.rows, np.linspace(0, 1, TIMED_ROWS))
+    folds = []
+    for shares in by_fold:
+        end = round(sum(shares) * len(times))
+        cuts = delayed_cuts(times[:end], (np.array(shares) / sum(shares)).tolist(), settings.split.gap)
+        chunks = Chunks(
+            _times, np.array([*cuts, max(times[end], np.nextafter(cuts[-1], np.inf)) if end < len(times) else np.inf])
+        )
+        fold = Fold(chunks, np.array([*table, UNUSED]), settings.split.gap)
+        folds.append(_with_groups_apart(data, fold, [*shares, 0.0], settings.seed) if settings.group else fold)
+    return folds
 
 
 def _with_groups_apart(data: Dataset, fold: Fold, shares: list[float], seed: int) -> Fold:

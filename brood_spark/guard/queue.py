@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from brood_spark.core.records import Json
 from brood_spark.guard.samples import Sample
-from brood_spark.guard.scale import UNSCALED, Scale, fit_scale
+from brood_spark.guard.scale import LN10, UNSCALED, Scale, fit_scale
 
-HANDICAP = 0.1  # in decades: the classifier gets 44% of the false alerts
+MOST_HANDICAP = 100.0  # in decades; it leaves one side no alert
 AGREEMENT = 2.0  # past this surprise on both counts, novelty and suspicion add up
 
 
@@ -19,9 +20,10 @@ class Queue:
     overall: Scale
 
     @staticmethod
-    def fit(negatives: Sample, novelty: np.ndarray, margins: np.ndarray) -> "Queue":
-        """Sets the scales from the novelty and the log-odds of held-out negatives."""
-        queue = Queue(fit_scale(margins, negatives), HANDICAP, UNSCALED)
+    def fit(negatives: Sample, novelty: np.ndarray, margins: np.ndarray, share: float) -> "Queue":
+        """Sets the scales from held-out negatives' novelty and log-odds. Novelty gets `share` of the alerts."""
+        handicap = np.clip(special.logit(share) / LN10, -MOST_HANDICAP, MOST_HANDICAP)
+        queue = Queue(fit_scale(margins, negatives), float(handicap), UNSCALED)
         return replace(queue, overall=fit_scale(queue._unscaled(novelty, margins), negatives))
 
     def priority(self, novelty: np.ndarray, margins: np.ndarray) -> np.ndarray:
@@ -31,7 +33,8 @@ class Queue:
     def _unscaled(self, novelty: np.ndarray, margins: np.ndarray) -> np.ndarray:
         suspicion = self.suspicion(margins)
         agreement = np.maximum(np.minimum(novelty, suspicion) - AGREEMENT, 0)
-        return np.maximum(novelty, suspicion - self.handicap) + agreement
+        # Less than half of the alerts leaves novelty less say in the rows that both sides flag, too.
+        return np.maximum(novelty, suspicion - self.handicap) + agreement * min(10**self.handicap, 1)
 
     def stored(self) -> Json:
         return {"suspicion": self.suspicion.stored(), "handicap": self.handicap, "overall": self.overall.stored()}

@@ -121,7 +121,10 @@ def draw_samples(
             periods = tuple(Sample.of(block[period == number], period_size, seed) for number in range(holdout.periods))
         null_counts = np.count_nonzero(nulls(Features.of(block))[classifier_learnt(block)], axis=0)
         return GuardSamples(
-            ClassSamples.of(block[~held], size, seed), ClassSamples.of(block[held], size, seed), periods, null_counts
+            ClassSamples.of(block[~held & holdout.is_settled(block)], size, seed),
+            ClassSamples.of(block[held], size, seed),
+            periods,
+            null_counts,
         )
 
     samples = rows.map(of_block).reduce(operator.add)

@@ -13,6 +13,7 @@ from brood_spark.tables.schema import Schema
 
 PERIOD_STARTS = (0.2, 0.4, 0.6, 0.8, 0.9)  # as shares of the rows in time order; the last two periods are the latest
 HELD_SHARE = 2 / 3  # of the latest rows. The others are learnt from, so that what is new in them is known
+LATEST_SETTLING = 0.6
 TIMED_ROWS = 4096
 
 
@@ -44,17 +45,26 @@ class Holdout:
         return Holdout(holds, lambda rows: holds(rows).astype(int), 2)
 
     @staticmethod
-    def of_latest(rows: Blocks[Rows], seed: int) -> "Holdout":
-        """Holds out a draw of the latest fifth of the rows."""
-        starts = time_quantiles(rows, np.array(PERIOD_STARTS))
+    def of_latest(rows: Blocks[Rows], seed: int, settled_from: float = -np.inf) -> "Holdout":
+        """Holds out a draw of the latest fifth of the rows.
+
+        Rows before `settled_from` have short pasts, and are unlike later ones. They get the period -1, as long as
+        enough others remain.
+        """
+        *quantiles, latest_first = time_quantiles(rows, np.array([*PERIOD_STARTS, LATEST_SETTLING]))
+        starts = np.maximum([-np.inf, *quantiles], min(settled_from, latest_first))
 
         def period(block: Rows) -> np.ndarray:
-            return np.searchsorted(starts, block.time, side="right")  # type: ignore[call-overload]
+            return np.searchsorted(starts, block.time, side="right") - 1  # type: ignore[call-overload]
 
         def holds(block: Rows) -> np.ndarray:
-            return (period(block) >= len(starts) - 1) & (unit(mix(seed, _timed_records(block))) < HELD_SHARE)
+            return (period(block) >= len(starts) - 2) & (unit(mix(seed, _timed_records(block))) < HELD_SHARE)
 
-        return Holdout(holds, period, len(starts) + 1)
+        return Holdout(holds, period, len(starts))
+
+    def is_settled(self, rows: Rows) -> np.ndarray:
+        """Flags the rows that later ones should resemble."""
+        return self.period(rows) >= 0
 
     def is_latest(self, rows: Rows) -> np.ndarray:
         """Flags the rows of the last two periods, from which a holdout by time is drawn."""
@@ -65,7 +75,9 @@ class Holdout:
 
         New ids are then as common among the held-out rows as they will be in later ones.
         """
-        is_new = [firsts >= self.periods - 1 for firsts in first_parts(rows, schema, self.period, self.periods)]
+        period = self.period
+        first_periods = first_parts(rows, schema, lambda block: np.maximum(period(block), 0), self.periods)
+        is_new = [firsts >= self.periods - 1 for firsts in first_periods]
         for flags in is_new:
             flags[NULL_LEVEL] = False
         holds = self.holds

@@ -10,6 +10,7 @@ from brood_spark.core.settings import Csv, Settings
 from brood_spark.inputs.reading import NumberReader
 from brood_spark.model.drift import Observed
 from brood_spark.model.pipeline import REASON, Pipeline, Prediction, flagged
+from brood_spark.model.reasons import reason_texts
 from brood_spark.tables.description import costs_in
 from brood_spark.tables.levels import verbatim
 from brood_spark.tables.profile import Profile
@@ -81,10 +82,9 @@ class BatchScorer:
 
     def _reasons(self, table: pa.Table, batch: ScoredBatch) -> pa.Array:
         names = self.model.schema.names
-        contributions = self.model.contributions(batch.prediction)[:, : len(names)]
-        leading = np.argsort(-contributions, axis=1, kind="stable")[:, : self.reasons]
-        rows = np.arange(len(leading)).repeat(leading.shape[1])
-        features = leading.ravel()
+        reasons = self.model.reasons(batch.prediction, self.reasons)
+        rows = np.nonzero(reasons.given)[0]
+        features = reasons.features[reasons.given]
         values = np.empty(len(features), object)
         for feature in np.unique(features):
             named = features == feature
@@ -92,10 +92,11 @@ class BatchScorer:
             values[named] = list(map(verbatim, column_of(shown, names[feature]).take(rows[named]).to_pylist()))
         fields = [
             pa.array(names).take(features),
+            pa.array(reason_texts(self.model.codes, names)).take(features),
             pa.array(values, pa.string()),
-            pa.array(contributions[rows, features]),
+            pa.array(reasons.contributions[reasons.given]),
         ]
-        return _lists(leading >= 0, pa.StructArray.from_arrays(fields, fields=list(REASON)))
+        return _lists(reasons.given, pa.StructArray.from_arrays(fields, fields=list(REASON)))
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,30 @@
 """A model as a pipeline of fitted steps. Every way of scoring, and the test in `train`, goes through it."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy import special
 
-from brood_spark.core.settings.definitions import Cost
+from brood_spark.core.settings.definitions import Codes, Cost, Settings
 from brood_spark.errors import InputError, nearest
 from brood_spark.guard.policy import Novelty, NoveltyPolicy
 from brood_spark.guard.queue import Queue
+from brood_spark.history.plan import HistoryPlan
 from brood_spark.inputs.reading import Inputs
 from brood_spark.model.ensemble import Ensemble
 from brood_spark.model.learnt_rows import RowSketch
+from brood_spark.model.reasons import Reasons, check_codes, leading_reasons
 from brood_spark.model.reference import Reference
 from brood_spark.model.target import Target
 from brood_spark.tables.schema import Features, Schema
 from brood_spark.tables.types import from_sql_name
 
 SUREST = 1 - 1e-15
-REASON = pa.struct([("feature", pa.string()), ("value", pa.string()), ("contribution", pa.float64())])
+REASON = pa.struct({"feature": pa.string(), "reason": pa.string(), "value": pa.string(), "contribution": pa.float64()})
 GUARD_COLUMNS = {
     "_novelty": pa.float64(),
     "_novel": pa.bool_(),
@@ -69,16 +72,28 @@ class Pipeline:
     weight: str | None = None
     prefix: str = ""
     accept_drift: bool = False
+    absent_is_null: bool = False
+    codes: Codes = field(default_factory=Codes)
+    history: HistoryPlan | None = None  # makes some of the features from an event log, before all other steps
 
     @property
     def schema(self) -> Schema:
         return self.inputs.schema
 
-    @property
+    @functools.cached_property
     def needed_columns(self) -> list[str]:
+        """The columns that scoring reads, with those that the history step makes."""
         return list(dict.fromkeys([*self.schema.names, *self.cost.columns]))
 
-    @property
+    @functools.cached_property
+    def raw_columns(self) -> list[str]:
+        """The columns that an input needs before the history step."""
+        if not self.history:
+            return self.needed_columns
+        made = set(self.history.names)
+        return list(dict.fromkeys([*self.history.inputs, *(name for name in self.needed_columns if name not in made)]))
+
+    @functools.cached_property
     def number_columns(self) -> list[str]:
         return list(dict.fromkeys([*self.schema.numeric, *self.cost.columns]))
 
@@ -90,8 +105,23 @@ class Pipeline:
         return pa.schema(zip(added_names(bool(self.guard), reasons, self.prefix), kinds, strict=True))
 
     def priced(self, cost: Cost) -> "Pipeline":
-        """Returns the model with other costs, if any are given."""
-        return self if cost.miss is None else replace(self, cost=cost)
+        return self.under(Settings(cost=cost))
+
+    def under(self, settings: Settings) -> "Pipeline":
+        """Returns the model with the costs, the threshold and the reasons' texts that a command's settings give."""
+        check_codes(settings.codes, self.schema.names)
+        hidden = tuple(dict.fromkeys([*self.codes.hidden, *settings.codes.hidden]))
+        model = replace(self, codes=Codes(self.codes.names | settings.codes.names, hidden))
+        model = model if settings.cost.miss is None else replace(model, cost=settings.cost)
+        return model.with_threshold(settings.predict.threshold)
+
+    def with_threshold(self, threshold: float | None) -> "Pipeline":
+        """Returns the model with another threshold, if one is given. It then decides in place of any costs."""
+        if threshold is None:
+            return self
+        if not 0 <= threshold <= 1:
+            raise InputError(f"The threshold cannot be {threshold}. It is a probability, from 0 to 1.")
+        return replace(self, threshold=threshold, cost=Cost())
 
     def refuse_missing(self, names: Sequence[str], wanted: Sequence[str]) -> None:
         """Refuses an input whose columns `names` lack one of those `wanted`."""
@@ -132,6 +162,12 @@ class Pipeline:
         logit = special.logit(prediction.probability.clip(1 - SUREST, SUREST))
         guard = np.where(moved, logit - prediction.margins, 0.0)
         return np.column_stack([self.ensemble.contributions(prediction.filled), guard])
+
+    def reasons(self, prediction: Prediction, most: int) -> Reasons:
+        """Picks up to `most` reasons for each row's score."""
+        self.require_log_odds()
+        names = self.schema.names
+        return leading_reasons(self.ensemble.contributions(prediction.filled)[:, : len(names)], self.codes, names, most)
 
     def require_log_odds(self) -> None:
         if not self.ensemble.in_log_odds:

@@ -5,10 +5,11 @@ import json
 import numpy as np
 
 from brood_spark.core.records import Json
-from brood_spark.core.settings.definitions import Cost
+from brood_spark.core.settings.definitions import Codes, Cost
 from brood_spark.errors import InputError
 from brood_spark.guard.policy import NoveltyPolicy
 from brood_spark.guard.queue import Queue
+from brood_spark.history.plan import HistoryPlan
 from brood_spark.inputs.reading import Inputs
 from brood_spark.model import migrations
 from brood_spark.model.ensemble import Ensemble
@@ -43,6 +44,9 @@ def files_of(model: Pipeline) -> dict[str, bytes]:
         "weight": model.weight,
         "prefix": model.prefix,
         "accept_drift": model.accept_drift,
+        "absent_is_null": model.absent_is_null,
+        "codes": {"names": model.codes.names, "hidden": model.codes.hidden},
+        "history": model.history and model.history.stored(),
         **model.inputs.stored(),
         "ranges": model.ranges,
         **with_files_taken_out(model.ensemble.stored(), files),
@@ -110,4 +114,7 @@ def _restored(stored: Json) -> Pipeline:
         weight=stored["weight"],
         prefix=stored["prefix"],
         accept_drift=stored["accept_drift"],
+        absent_is_null=stored["absent_is_null"],
+        codes=Codes(stored["codes"]["names"], tuple(stored["codes"]["hidden"])),
+        history=stored["history"] and HistoryPlan.restored(stored["history"]),
     )

@@ -20,6 +20,7 @@ from brood_spark.guard.fitting import fit_detector
 from brood_spark.guard.policy import Novelty, NoveltyPolicy, Prudence
 from brood_spark.guard.queue import Queue
 from brood_spark.guard.samples import Sample
+from brood_spark.history.plan import HistoryPlan
 from brood_spark.inputs.dataset import Dataset, rounded_totals
 from brood_spark.inputs.holdout import Holdout
 from brood_spark.inputs.reading import Inputs
@@ -64,9 +65,9 @@ class _Summary:
     patterns: Patterns
 
     @staticmethod
-    def of(rows: Rows, size: int) -> "_Summary":
+    def of(rows: Rows, settled: np.ndarray, size: int) -> "_Summary":
         ends = np.array([np.fmin.reduce(sign * rows.x, axis=0, initial=np.inf) for sign in (1, -1)])
-        return _Summary(lowest(rows, Rows.lots, size), ends, Patterns.of(rows))
+        return _Summary(lowest(rows if settled.all() else rows[settled], Rows.lots, size), ends, Patterns.of(rows))
 
     def merged(self, other: "_Summary", size: int) -> "_Summary":
         sample = lowest(Rows.concat([self.sample, other.sample]), Rows.lots, size)
@@ -81,6 +82,7 @@ class Assembler:
     validation: Callable[[Rows], np.ndarray]  # flags the split's validation rows
     holdout: Holdout
     inputs: Inputs
+    history: HistoryPlan | None
     target: Target
     settings: Settings
     prudence: Prudence
@@ -97,7 +99,7 @@ class Assembler:
         queue = None
         if guard and negatives is not None:
             novelty = guard.detector.novelty(Features.of(negatives.rows))
-            queue = Queue.fit(negatives, novelty, held_out_margins(negatives.rows) + shift)
+            queue = Queue.fit(negatives, novelty, held_out_margins(negatives.rows) + shift, settings.guard.share)
 
         def probabilities(block: _HeldOutBlock) -> tuple[Scored, np.ndarray]:
             margins = block.margins.score + shift
@@ -110,7 +112,7 @@ class Assembler:
             inputs=self.inputs,
             ensemble=replace(classifier.ensemble, shift=classifier.ensemble.shift + shift),
             target=self.target,
-            threshold=measured.threshold,
+            threshold=measured.threshold if settings.predict.threshold is None else settings.predict.threshold,
             ranges=self._ranges(),
             guard=guard,
             queue=queue,
@@ -119,6 +121,9 @@ class Assembler:
             weight=settings.weight,
             prefix=settings.predict.prefix,
             accept_drift=settings.predict.accept_drift,
+            absent_is_null=settings.predict.absent_is_null,
+            codes=settings.codes,
+            history=self.history,
         )
         return Assembled(pipeline, held_out, measured, len(classifier.stand_ins.each) == 1)
 
@@ -127,12 +132,13 @@ class Assembler:
         summary = self._summary
         bins = Bins.fit(Features.of(summary.sample))
         learnt = self.learnt
-        holds = self.holdout.holds
+        holdout = self.holdout
 
         def counted(pair: tuple[Rows, Rows]) -> list[np.ndarray]:
             rows, as_later = pair
-            lacking = gaps(Features.of(as_later))[holds(rows)]
-            return [bins.counts(Features.of(rows).take(learnt(rows))), lacking.sum(axis=0), np.array(len(lacking))]
+            lacking = gaps(Features.of(as_later))[holdout.holds(rows)]
+            typical = Features.of(rows).take(learnt(rows) & holdout.is_settled(rows))
+            return [bins.counts(typical), lacking.sum(axis=0), np.array(len(lacking))]
 
         as_later = self._as_later
         pairs = self.data.rows.map(lambda rows: (rows, as_later(rows)))
@@ -150,7 +156,9 @@ class Assembler:
     def _summary(self) -> _Summary:
         size = sample_rows(len(self.data.schema.names))
         learnt = self.learnt
-        summaries = self.data.rows.map(lambda rows: _Summary.of(rows[learnt(rows)], size))
+        is_settled = self.holdout.is_settled
+        learnt_rows = self.data.rows.map(lambda rows: rows[learnt(rows)])
+        summaries = learnt_rows.map(lambda rows: _Summary.of(rows, is_settled(rows), size))
         return summaries.reduce(lambda a, b: a.merged(b, size))
 
     @functools.cached_property

@@ -1,7 +1,7 @@
 """What a table's columns mean for training, and how its batches become rows of arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +33,7 @@ class TableFacts:
     infinite_values: dict[str, int]
     features: dict[str, str]  # every column's role
     left_out: dict[str, str]  # why a column is no feature
+    history_columns: dict[str, str] = field(default_factory=dict)  # what each holds
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brood_spark.core.progress import log
+from brood_spark.core.progress import Timings, log
 from brood_spark.core.records import Json
 from brood_spark.core.secrets import harmless
 from brood_spark.core.settings import OVERSAMPLERS, UNDERSAMPLERS, Settings, changed, steps_of
@@ -18,6 +18,7 @@ from brood_spark.evaluation.metrics import Measured, Metrics, measure
 from brood_spark.evaluation.splits import TEST, TRAIN, UNUSED, VALID, Fold, cross_validation, part_counts
 from brood_spark.evaluation.standings import FoldScores, standings
 from brood_spark.inputs.dataset import Dataset
+from brood_spark.inputs.dates import with_time_features
 from brood_spark.inputs.level_order import LevelOrder
 from brood_spark.inputs.records import with_records
 from brood_spark.learners.base import Learner
@@ -31,7 +32,8 @@ from brood_spark.search.choosing import choose, last_learnt_part
 from brood_spark.search.recipe import Recipe
 from brood_spark.search.trials import Runner, Trial, TrialResult, margins_of, scored
 from brood_spark.tables.description import Description
-from brood_spark.workflows.describing import binary_dataset, described
+from brood_spark.workflows.describing import binary_dataset
+from brood_spark.workflows.event_log import LearningTable, learning_table
 from brood_spark.workflows.fitting import constraints_of
 from brood_spark.workflows.job import Job, with_directions_read
 from brood_spark.workflows.train import checked
@@ -210,37 +212,53 @@ def scores_of(
             )
 
 
-def run(engine: Engine, settings: Settings) -> Json:
-    job = Job(engine, "compare", checked(engine, settings))
-    named = {name: with_directions_read(engine, entrant) for name, entrant in entrants(job.settings).items()}
-    trials = [
-        trial for name, entrant in named.items() if entrant.method != "auto" for trial in grid_trials(name, entrant)
-    ]
-    given = [*named.values(), *(trial.recipe.settings for trial in trials)]
-    for params in {repr(entrant.xgboost): entrant.xgboost for entrant in given}.values():
-        check_parameters(params)
-    sources = [job.read(name) for name in settings.input]
-    descriptions = [described(source, job.settings, job.timings) for source in sources]
-    names = list(map(harmless, settings.input))
-    names = [name if names.count(name) == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
-    with job.writing(*(description.fingerprint for description in descriptions)):
+class Comparison:
+    """The methods and grid points that the settings name. Making one refuses those that cannot run."""
+
+    def __init__(self, engine: Engine, settings: Settings) -> None:
+        self.settings = settings
+        self.named = {name: with_directions_read(engine, entrant) for name, entrant in entrants(settings).items()}
+        self.trials = [
+            trial
+            for name, entrant in self.named.items()
+            if entrant.method != "auto"
+            for trial in grid_trials(name, entrant)
+        ]
+        given = [*self.named.values(), *(trial.recipe.settings for trial in self.trials)]
+        for params in {repr(entrant.xgboost): entrant.xgboost for entrant in given}.values():
+            check_parameters(params)
+
+    def on(self, tables: Mapping[str, LearningTable], timings: Timings) -> tuple[ComparisonFacts, Evidence]:
+        """Cross-validates every method on every table."""
         scores = []
         pooled: dict[tuple[str, str], np.ndarray] = {}
-        for name, source, description in zip(names, sources, descriptions, strict=True):
+        for name, table in tables.items():
             log.info("Comparing on %s", name)
-            with job.timings.step("trials"), engine.scope():
-                data = with_records(binary_dataset(source, description))
-                for score, test in scores_of(
-                    name, data, description, named, trials, Capacity.of(engine, data.rows.slots)
-                ):
+            engine = table.source.engine
+            with timings.step("trials"), engine.scope():
+                description = with_time_features(table.source, table.description, with_dates=False)
+                data = with_records(binary_dataset(table.source, description))
+                capacity = Capacity.of(engine, data.rows.slots)
+                for score, test in scores_of(name, data, description, self.named, self.trials, capacity):
                     scores.append(score)
                     pooled[score.learner, score.method] = pooled.get((score.learner, score.method), 0) + test.bins
-        ranking = standings(scores, settings.compare)
+        ranking = standings(scores, self.settings.compare)
         inputs = {
-            name: InputFacts(table.facts, {"real": int(table.counts.sum())})
-            for name, table in zip(names, descriptions, strict=True)
+            name: InputFacts(table.description.facts, {"real": int(table.description.counts.sum())})
+            for name, table in tables.items()
         }
         if len(inputs) > 1:
-            return job.publish(ComparisonFacts(ranking, None, inputs, scores), Evidence())
+            return ComparisonFacts(ranking, None, inputs, scores), Evidence()
         curves = {method: pooled[ranking.verdict.learner, method] for method in (ranking.verdict.method, "none")}
-        return job.publish(ComparisonFacts(ranking, inputs[names[0]], {}, scores), Evidence(curves=curves))
+        return ComparisonFacts(ranking, next(iter(inputs.values())), {}, scores), Evidence(curves=curves)
+
+
+def run(engine: Engine, settings: Settings) -> Json:
+    job = Job(engine, "compare", checked(engine, settings))
+    comparison = Comparison(engine, job.settings)
+    sources = [job.read(name) for name in settings.input]
+    tables = [learning_table(source, job.settings, job.timings) for source in sources]
+    names = list(map(harmless, settings.input))
+    names = [name if names.count(name) == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
+    with job.writing(*(table.description.fingerprint for table in tables)):
+        return job.publish(*comparison.on(dict(zip(names, tables, strict=True)), job.timings))

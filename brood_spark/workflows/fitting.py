@@ -1,6 +1,6 @@
 """The steps from a described table to fitted models: split, choose, assemble, and refit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from brood_spark.evaluation import insight
 from brood_spark.evaluation.late_dates import late_dates
 from brood_spark.evaluation.splits import TRAIN, UNUSED, VALID
 from brood_spark.evaluation.suspects import drawn_by_class
+from brood_spark.history.plan import HistoryPlan
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.inputs.dates import with_time_features
 from brood_spark.inputs.holdout import Holdout
@@ -22,6 +23,7 @@ from brood_spark.learners.capacity import Capacity
 from brood_spark.learners.constraints import Constraints
 from brood_spark.model.batch_scorer import CLASH_REMEDY
 from brood_spark.model.pipeline import Pipeline, added_names
+from brood_spark.model.reasons import check_codes
 from brood_spark.model.target import Target
 from brood_spark.search.assembly import Assembled, Assembler
 from brood_spark.search.choice import Choice
@@ -29,9 +31,10 @@ from brood_spark.search.choosing import choose, last_learnt_part
 from brood_spark.search.refit import refitted
 from brood_spark.search.trials import Runner
 from brood_spark.tables.description import Description
-from brood_spark.tables.source import Source, refuse_clashes
+from brood_spark.tables.source import refuse_clashes
 from brood_spark.tables.types import sql_name
 from brood_spark.workflows.describing import binary_dataset
+from brood_spark.workflows.event_log import LearningTable
 from brood_spark.workflows.job import refuse_several_splits
 from brood_spark.workflows.splitting import TrainSplit
 
@@ -51,12 +54,15 @@ class Search:
     choice: Choice
     importances: insight.Importances
     late_dates: Mapping[str, str]  # left out, each with its cause
+    history: HistoryPlan | None
+    notes: Sequence[str]
 
     @staticmethod
-    def run(source: Source, table: Description, timings: Timings, late: Mapping[str, str] | None = None) -> "Search":
+    def run(table: LearningTable, timings: Timings, late: Mapping[str, str] | None = None) -> "Search":
         """Splits the table and chooses a plan. `late` are the dates to leave out, each with its cause."""
-        settings = table.settings
-        description = with_time_features(source, table, settings.method == "auto", late or {})
+        source = table.source
+        settings = table.description.settings
+        description = with_time_features(source, table.description, settings.method == "auto", late or {})
         constraints = constraints_of(description, settings)
         _refuse_early(description, constraints)
         everything = binary_dataset(source, description)
@@ -69,13 +75,25 @@ class Search:
             data = split.order.dataset(everything, last_learnt)
             drawn = drawn_by_class(data.rows, split.fold, len(data.schema.names))
         if late is None and (late := late_dates(split.fold.only(data.rows, TRAIN), data.schema)):
-            return Search.run(source, table, timings, late)
+            return Search.run(table, timings, late)
         with timings.step("train"):
             choice = choose(data, split.fold, split.counts, settings, constraints, capacity)
             explained = _explained(drawn[split.fold.parts(drawn) == VALID], split.positive_share)
             importances = insight.importances(choice.model.ensemble, data.schema, explained)
         return Search(
-            description, constraints, capacity, everything, split, last_learnt, data, drawn, choice, importances, late
+            description,
+            constraints,
+            capacity,
+            everything,
+            split,
+            last_learnt,
+            data,
+            drawn,
+            choice,
+            importances,
+            late,
+            table.history,
+            table.notes,
         )
 
     def tested_models(self) -> "TestedModels":
@@ -91,13 +109,14 @@ class Search:
     def stored_model(self, tested: "TestedModels", refits: bool) -> "StoredModel":
         """Fits the plan again to all rows if `refits`, and otherwise makes the tested model ready to be stored."""
         settings = self.description.settings
-        notes: list[str] = []
+        notes = list(self.notes)
         if refits:
             all_rows = self.split.order.dataset(self.everything, UNUSED)
             share = all_rows.positive_share(bool(settings.weight))
             assembler = self._assembler(all_rows, lambda rows: np.ones(len(rows), bool), share)
             runner = Runner(all_rows, settings, self.capacity)
-            pipeline, notes = refitted(self.choice, tested.model.pipeline, runner, assembler)
+            pipeline, refusals = refitted(self.choice, tested.model.pipeline, runner, assembler)
+            notes += refusals
             if pipeline:
                 return StoredModel(pipeline, True, share, notes)
         return StoredModel(tested.assembler.monitored(tested.model), False, self.split.positive_share, notes)
@@ -106,12 +125,14 @@ class Search:
         settings = self.description.settings
         fold = self.split.fold
         by_part = Holdout.of_part(lambda rows: fold.parts(rows) == VALID)
+        settled_from = max(self.history.full_from.values()) if self.history else -np.inf
         return Assembler(
             data=data,
             learnt=learnt,
             validation=by_part.holds,
-            holdout=Holdout.of_latest(data.rows, settings.seed) if settings.time else by_part,
+            holdout=Holdout.of_latest(data.rows, settings.seed, settled_from) if settings.time else by_part,
             inputs=Inputs.of(self.description, data.schema),
+            history=self.history,
             target=_target(self.description, data),
             settings=settings,
             prudence=settings.guard.prudence or ("off" if self.constraints.signs else "floor"),
@@ -143,6 +164,7 @@ def constraints_of(description: Description, settings: Settings) -> Constraints:
 def _refuse_early(description: Description, constraints: Constraints) -> None:
     settings = description.settings
     refuse_several_splits(settings)
+    check_codes(settings.codes, description.schema.names)
     needed = dict.fromkeys([*description.schema.names, *settings.cost.columns])
     refuse_clashes(needed, added_names(settings.guard.enabled, True, settings.predict.prefix), CLASH_REMEDY)
     if constraints.signs and settings.guard.enabled and settings.guard.prudence in ("floor", "both"):

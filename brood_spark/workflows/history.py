@@ -9,7 +9,7 @@ from brood_spark.core.settings import Settings
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
 from brood_spark.history.adding import log_with_history
-from brood_spark.history.choosing import check_history_settings, choose_plan
+from brood_spark.history.choosing import check_history_settings
 from brood_spark.history.plan import HistoryPlan
 from brood_spark.publishing import tracking
 from brood_spark.tables.profile import Wanted, profiled
@@ -17,6 +17,7 @@ from brood_spark.tables.reader import Expected
 from brood_spark.tables.source import Source
 from brood_spark.tables.text_types import TextTypes, converted, converted_schema
 from brood_spark.tables.writer import write
+from brood_spark.workflows.event_log import history_plan
 from brood_spark.workflows.job import Job, report_of
 
 
@@ -30,7 +31,7 @@ class HistoryFacts:
 
 def plan_for(source: Source, settings: Settings) -> HistoryPlan:
     """Chooses the plan, and refuses settings that would add no column."""
-    plan = choose_plan(source, settings) if settings.entity else None
+    plan = history_plan(source, settings) if settings.entity else None
     if plan is None:
         raise InputError("--entity is missing. Name the id whose past is used, such as a card or a shop.")
     return plan

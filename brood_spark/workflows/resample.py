@@ -31,7 +31,7 @@ from brood_spark.tables.levels import verbatim
 from brood_spark.tables.profile import PARTS
 from brood_spark.tables.source import Source, refuse_clashes
 from brood_spark.tables.writer import write
-from brood_spark.workflows.describing import described
+from brood_spark.workflows.event_log import learning_table
 from brood_spark.workflows.job import Job, refuse_several_splits
 
 
@@ -149,8 +149,7 @@ def augment(source: Source, description: Description, timings: Timings, cached: 
 
 def run(engine: Engine, settings: Settings) -> Json:
     job = Job(engine, "resample", with_method(settings))
-    source = job.read(settings.input[0])
-    description = described(source, job.settings, job.timings)
+    source, description, _, _ = learning_table(job.read(settings.input[0]), job.settings, job.timings, trains=False)
     with job.writing(description.fingerprint):
         result = augment(source, description, job.timings, cached=True)
         with job.timings.step("write"), job.output.staging_data() as folder:

@@ -6,14 +6,13 @@ from brood_spark.core.progress import Timings
 from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings
 from brood_spark.engines.base import Engine
+from brood_spark.history.choosing import check_history_settings
 from brood_spark.learners.trees.parameters import check_parameters, require_device
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.model.storage import files_of, model_from
 from brood_spark.report import Evidence
 from brood_spark.report.contents import TrainFacts
-from brood_spark.tables.description import Description
-from brood_spark.tables.source import Source
-from brood_spark.workflows.describing import described
+from brood_spark.workflows.event_log import LearningTable, learning_table
 from brood_spark.workflows.fitting import Search
 from brood_spark.workflows.job import Job
 from brood_spark.workflows.train_report import TestFindings, train_report
@@ -29,16 +28,17 @@ class Training:
 
 def checked(engine: Engine, settings: Settings) -> Settings:
     """Refuses settings that XGBoost or the engine cannot follow, and fills in the default method."""
+    check_history_settings(settings)
     check_parameters(settings.xgboost)
     if engine.name == "local":  # a cluster's workers check their own
         require_device(settings.xgboost)
     return engine.with_workers_checked(replace(settings, method=settings.method or "auto"))
 
 
-def fit(source: Source, description: Description, timings: Timings) -> Training:
+def fit(table: LearningTable, timings: Timings) -> Training:
     """Chooses a plan, tests it beside plain XGBoost, and fits the model that is stored."""
-    settings = description.settings
-    search = Search.run(source, description, timings)
+    settings = table.description.settings
+    search = Search.run(table, timings)
     with timings.step("guard"):
         models = search.tested_models()
     with timings.step("evaluate"):
@@ -54,7 +54,7 @@ def fit(source: Source, description: Description, timings: Timings) -> Training:
 def run(engine: Engine, settings: Settings) -> Json:
     job = Job(engine, "train", checked(engine, settings))
     source = job.read(settings.input[0])
-    description = described(source, job.settings, job.timings)
-    with job.writing(description.fingerprint):
-        result = fit(source, description, job.timings)
+    table = learning_table(source, job.settings, job.timings)
+    with job.writing(table.description.fingerprint):
+        result = fit(table, job.timings)
         return job.publish(result.facts, result.evidence, result.files)

@@ -59,13 +59,13 @@ def margins(rows):
     return np.nan_to_num(rows.x[:, :1]).sum(axis=1) / 20
 
 
-def with_queue(training, validation, parts=1):
+def with_queue(training, validation, parts=1, share=0.56):
     both = [rows.but(parts=np.full((len(rows), 1), part)) for part, rows in enumerate((training, validation))]
     blocks = Local(rows[part] for rows in both for part in np.array_split(np.arange(len(rows)), parts))
     holdout = Holdout.of_part(lambda rows: rows.parts[:, 0] == 1)
     level_counts = np.maximum(*(rows.levels.max(axis=0, initial=0) for rows in both)).tolist()
     guard, negatives = fit_detector(blocks, holdout, lambda rows: ~holdout.holds(rows), level_counts, RATE, 0)
-    return guard, Queue.fit(negatives, guard.novelty(Features.of(negatives.rows)), margins(negatives.rows))
+    return guard, Queue.fit(negatives, guard.novelty(Features.of(negatives.rows)), margins(negatives.rows), share)
 
 
 def fitted(training, validation, parts=1):
@@ -326,3 +326,12 @@ def test_the_estimator_learns_from_the_ordinary_class_whatever_it_is_called(labe
     guard = estimator.Guard().fit(X, np.array(labels)[positive.astype(int)])
     assert (guard.predict(X[positive]) == -1).all()
     assert (guard.predict(X[~positive]) == 1).mean() > 0.98
+
+
+@pytest.mark.parametrize("share", [0, 0.2, 0.56, 0.9])
+def test_the_guard_gets_its_share_of_the_false_alerts(ordinary, share):
+    guard, queue = with_queue(payments(6000, 0), payments(12_000, 1), share=share)
+    novelty = guard.novelty(Features.of(ordinary))
+    alerts = np.argsort(-queue.priority(novelty, margins(ordinary)))[:1500]
+    by_novelty = novelty[alerts] > queue.suspicion(margins(ordinary)[alerts]) - queue.handicap
+    assert by_novelty.mean() == pytest.approx(share, abs=0.06)

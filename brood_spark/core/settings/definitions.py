@@ -17,6 +17,7 @@ class Guard:
         None, "What a novel row's probability becomes. Unset: `floor`, or `off` under monotone constraints"
     )
     c: float = setting(1.0, "That floor, as a multiple of the positive share", ge=0)
+    share: float = setting(0.56, "The guard's part of the false alerts in a queue ordered by `_priority`", ge=0, le=1)
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,19 @@ class Cost:
 @dataclass(frozen=True)
 class Predict:
     prefix: str = setting("", "Goes before the name of every added column. Given to `train`, it stays with the model")
-    accept_drift: bool = setting(False, "Score a batch even if a feature is mostly null or unseen in it")
+    accept_drift: bool = setting(
+        False, "Score a batch even if a feature is mostly null or unseen, or its past is missing"
+    )
+    threshold: float | None = setting(
+        None, "Flag the rows from this probability up. Unset: the model's own rule", ge=0, le=1
+    )
+    absent_is_null: bool = setting(False, "Given to `train`: `predict_one` reads a key that a row lacks as null")
+
+
+@dataclass(frozen=True)
+class Codes:
+    names: dict[str, str] = setting({}, "The text of a reason, by feature. Features with one text are one reason")
+    hidden: Names = setting((), "Features that are never given as reasons")
 
 
 @dataclass(frozen=True)
@@ -132,6 +145,7 @@ class Settings:
     train: Train = Train()
     cost: Cost = Cost()
     predict: Predict = Predict()
+    codes: Codes = field(default_factory=Codes)
     compare: Compare = field(default_factory=Compare)
     history: History = History()
     csv: Csv = Csv()

@@ -134,5 +134,7 @@ def _check_together(settings: Settings) -> None:
             raise InputError(f"Setting {key} cannot be {cost}. A cost is not negative.")
     if settings.cost.miss is not None and settings.train.alert_budget:
         raise InputError("cost.miss and train.alert_budget each choose the alerts. Drop one.")
+    if settings.predict.threshold is not None and (settings.cost.miss is not None or settings.train.alert_budget):
+        raise InputError("predict.threshold chooses the alerts, and so do costs and train.alert_budget. Keep one.")
     if settings.brood.score_column and settings.brood.query_order == "random":
         raise InputError("brood.score_column and brood.query_order = random both set the order. Drop one.")
