@@ -68,27 +68,43 @@ def nearest(
 
 class Crowded(NamedTuple):
     points: np.ndarray  # (slots, d)
+    rows: np.ndarray  # (slots,)
     copies: np.ndarray  # (slots,)
     queries: np.ndarray  # (m, d)
     bounds: np.ndarray  # (m,)
     lacking: np.ndarray  # (m,): how many rows are still to be found
+    crowd: np.ndarray  # (m, count): those found so far, from the end
 
     def reach(self, query: int, node: int) -> float:
         return self.bounds[query] if self.lacking[query] > 0 else -1.0
 
     def meet(self, query: int, slot: int, lower: float) -> None:
         if self.lacking[query] > 0 and squared_distance(self.queries, query, self.points, slot) < self.bounds[query]:
-            self.lacking[query] -= self.copies[slot]
+            for _ in range(min(self.copies[slot], self.lacking[query])):
+                self.lacking[query] -= 1
+                self.crowd[query, self.lacking[query]] = self.rows[slot]
 
 
-def crowded(tree: Tree, copies: np.ndarray, queries: np.ndarray, bounds: np.ndarray, count: int) -> np.ndarray:
-    """Which queries have `count` rows strictly within their squared `bounds`. A search ends once it has them."""
+def crowded(
+    tree: Tree, copies: np.ndarray, queries: np.ndarray, bounds: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Tells which queries have `count` rows strictly within their squared `bounds`. A search ends once it has them.
+
+    Also returns the numbers (m, count) of those rows, for the queries that have them.
+    """
+    crowd = np.zeros((len(queries), count), np.int32)
     lacking = np.full(len(queries), count)
     question = Crowded(
-        tree.points, copies[tree.rows], np.ascontiguousarray(queries), np.ascontiguousarray(bounds), lacking
+        tree.points,
+        tree.rows,
+        copies[tree.rows],
+        np.ascontiguousarray(queries),
+        np.ascontiguousarray(bounds),
+        lacking,
+        crowd,
     )
     search(tree, locate(tree, queries), question)
-    return lacking <= 0
+    return lacking == 0, crowd
 
 
 class Within(NamedTuple):

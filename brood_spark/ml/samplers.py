@@ -159,6 +159,13 @@ class BorderlineSMOTE(SMOTE):
     _method = "borderline_smote"
 
 
+@_takes("oversample.clusters", "oversample.cluster_share", "oversample.density_exponent")
+class KMeansSMOTE(SMOTE):
+    """Runs SMOTE within the k-means clusters that a class dominates, with more rows for the sparser ones."""
+
+    _method = "kmeans_smote"
+
+
 class DistanceSMOTE(SMOTE):
     """The mean of a seed's neighbours, weighted by their closeness to the class's median."""
 
@@ -200,6 +207,13 @@ class HardNegatives(Sampler):
     _method = "hard_negatives"
 
 
+@_takes("undersample.ratio", "undersample.counts", "undersample.folds")
+class InstanceHardnessThreshold(Sampler):
+    """Keeps the rows of the larger classes that a pilot model, out of fold, is surest of."""
+
+    _method = "instance_hardness"
+
+
 @_takes(*(f"undersample.{name}" for name in ("ratio", "counts", "k", "version", "shortlist_k")))
 class NearMiss(Sampler):
     """Keeps rows by their mean distance to `k` rows of the smallest class."""
@@ -219,6 +233,19 @@ class EditedNearestNeighbours(Sampler):
     """Keeps the rows whose `k` nearest rows share their class."""
 
     _method = "enn"
+
+
+@_takes("undersample.rounds")
+class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
+    """Runs edited nearest neighbours until it drops no more rows."""
+
+    _method = "repeated_enn"
+
+
+class AllKNN(EditedNearestNeighbours):
+    """Runs edited nearest neighbours with 1, 2, … `k` neighbours."""
+
+    _method = "all_knn"
 
 
 @_takes("undersample.classes", "undersample.k", "undersample.threshold")

@@ -23,11 +23,14 @@ def copy_ids(rows: Rows, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Allocation:
-    """Seed weights are small whole numbers, so a table by weight describes every row."""
+    """Seed weights are small whole numbers, so a table by weight describes every row.
+
+    Under `by_group`, the number is that of the seed's group.
+    """
 
     base: np.ndarray  # by weight
     tied: np.ndarray  # by weight: these rows get one more if their hash is at most `last`
-    last: int
+    last: np.ndarray  # by weight
     seed: int
 
     @staticmethod
@@ -46,15 +49,30 @@ class Allocation:
             base = base + tied
             left = left - int(histogram[tied].sum())
         if not left:
-            return Allocation(base, np.zeros_like(tied), 0, seed)
+            return Allocation(base, np.zeros_like(tied), np.zeros_like(base), seed)
         last = select(members, lambda rows: [copy_ids(rows[tied[seed_weights(rows)]], seed)[1]], [[left - 1]])
-        return Allocation(base, tied, last[0][0], seed)
+        return Allocation(base, tied, np.full_like(base, last[0][0]), seed)
+
+    @staticmethod
+    def by_group(members: Blocks[Rows], sizes: np.ndarray, counts: np.ndarray, seed: int) -> "Allocation":
+        """Shares each group's `counts` (groups,) of new rows equally among its `sizes` (groups,) members."""
+        base, left = np.divmod(counts, np.maximum(sizes, 1))
+        uneven = np.flatnonzero(left)
+
+        def hashes(rows: Rows) -> list[np.ndarray]:
+            row, ids = copy_ids(rows, seed)
+            groups = seed_weights(rows)[row]
+            return [ids[groups == group] for group in uneven]
+
+        last = np.zeros_like(base)
+        last[uneven] = [at_rank for (at_rank,) in select(members, hashes, [[left[group] - 1] for group in uneven])]
+        return Allocation(base, left > 0, last, seed)
 
     def shares(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each copy that gets new rows: its row's number, its hash and how many."""
         row, ids = copy_ids(rows, self.seed)
         weights = seed_weights(rows)[row]
-        counts = self.base[weights] + (self.tied[weights] & (ids <= self.last))
+        counts = self.base[weights] + (self.tied[weights] & (ids <= self.last[weights]))
         return row[counts > 0], ids[counts > 0], counts[counts > 0]
 
     def seeds(self, rows: Rows) -> Rows:

@@ -169,9 +169,10 @@ class Neighbours(Question):
         repeat = repeat_numbers(sites)
         ends = np.cumsum(cell.rows.copies)
         firsts = (ends - cell.rows.copies)[cell.sites[np.where(empty, 0, sites)]]
-        index = np.where(empty, 0, firsts + repeat)
-        if ends[-1] > len(ends):  # some rows have copies
+        index = firsts + repeat
+        if (cell.rows.copies != 1).any():
             index = np.searchsorted(ends, index, side="right")
+        index[empty] = 0
         rows = cell.rows if self.with_values else cell.rows.without_values()
         return Neighbourhood(np.where(empty, np.inf, squares), index, rows)[:]
 

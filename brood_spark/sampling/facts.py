@@ -36,6 +36,7 @@ class ClassFacts:
 
     rows: int  # the new ones
     repeats: int | None = field(default=None, metadata=OPTIONAL)  # among `distance_smote`'s rows
+    clusters: int | None = field(default=None, metadata=OPTIONAL)  # in which `kmeans_smote` made them
 
 
 OversampleFacts = Mapping[str, ClassFacts]  # by class

@@ -10,6 +10,7 @@ from brood_spark.core.blas import one_blas_thread
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import BROOD, Rows
 from brood_spark.core.settings import CLEANERS, OVERSAMPLERS, Brood, Settings, steps_of
+from brood_spark.core.settings.samplers import REPEATED_CLEANERS
 from brood_spark.errors import InputError
 from brood_spark.sampling.brood import brood
 from brood_spark.sampling.cleaners import clean, cleaned_classes
@@ -18,8 +19,9 @@ from brood_spark.sampling.made import Made
 from brood_spark.sampling.near_miss import near_miss
 from brood_spark.sampling.oversample import oversample, shortfall
 from brood_spark.sampling.quotas import ALL, Quotas, Tally, joined
+from brood_spark.sampling.repeated import clean_in_rounds
 from brood_spark.sampling.table import Table
-from brood_spark.sampling.undersample import Pilot, hard_negatives, random_draw, wanted_sizes
+from brood_spark.sampling.undersample import Pilot, hard_negatives, instance_hardness, random_draw, wanted_sizes
 
 
 class Added(NamedTuple):
@@ -97,7 +99,10 @@ class RealQuotas:
 
 @one_blas_thread()
 def resample(table: Table, settings: Settings, pilot: Pilot | None = None) -> Resampled:
-    """Runs the steps of `settings.method` from left to right. `hard_negatives` needs the `pilot`."""
+    """Runs the steps of `settings.method` from left to right.
+
+    `hard_negatives` and `instance_hardness` need the `pilot`.
+    """
     classes = len(table.classes)
     result = Resampled(np.ones(classes), np.zeros(classes, np.int64), np.zeros(classes, np.int64))
     for method in steps_of(settings.method):
@@ -127,7 +132,10 @@ def _so_far(table: Table, result: Resampled) -> Table:
 
 def _quotas(table: Table, method: str, settings: Settings, pilot: Pilot | None, after_oversampler: bool) -> Quotas:
     if method in CLEANERS:
-        return clean(table, method, cleaned_classes(table, settings.undersample, after_oversampler), settings)
+        cleaned = cleaned_classes(table, settings.undersample, after_oversampler)
+        if method in REPEATED_CLEANERS:
+            return clean_in_rounds(table, method, lambda counts: cleaned, settings)
+        return clean(table, method, cleaned, settings)
     sizes = wanted_sizes(table, settings.undersample)
     if (sizes == table.survey.counts).all():
         return Quotas.without(Tally.concat([]), len(sizes))
@@ -136,7 +144,9 @@ def _quotas(table: Table, method: str, settings: Settings, pilot: Pilot | None, 
     if method == "near_miss":
         return near_miss(table, sizes, settings)
     if pilot is None:
-        raise InputError("hard_negatives needs a pilot model's scores. Use it through `resample` or `train`.")
+        raise InputError(f"{method} needs a pilot model's scores. Use it through `resample` or `train`.")
+    if method == "instance_hardness":
+        return instance_hardness(table, sizes, settings.seed, pilot.confidence)
     return hard_negatives(table, sizes, settings.seed, pilot)
 
 

@@ -101,6 +101,7 @@ MIXERS: dict[str, Callable[[Mix], np.ndarray]] = {
     "smote": smote,
     "adasyn": smote,
     "borderline_smote": smote,
+    "kmeans_smote": smote,
     "smoten": smoten,
     **ROBUST,
 }

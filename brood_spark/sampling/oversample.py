@@ -15,6 +15,7 @@ from brood_spark.sampling import mixing
 from brood_spark.sampling.allocation import Allocation, seed_weights
 from brood_spark.sampling.batches import Batch, Maker, mixes_classes
 from brood_spark.sampling.cells import DEFAULT_ROWS, Cells
+from brood_spark.sampling.clusters import Chosen, Clusters
 from brood_spark.sampling.exchange import Neighbours, Surrounded, ask, of_classes
 from brood_spark.sampling.facts import ClassFacts, OversampleFacts
 from brood_spark.sampling.made import Made
@@ -53,7 +54,8 @@ def oversample(table: Table, method: str, settings: Settings) -> Made:
     return Made(plan.batches.map(Batch.rows), int(shortfall(table, settings.oversample).sum()), plan.facts, plan.notes)
 
 
-def planned(table: Table, method: str, settings: Settings) -> Plan:
+def planned(table: Table, method: str, settings: Settings, clusters: Clusters | None = None) -> Plan:
+    """Plans the new rows of every class. `kmeans_smote` finds its own `clusters` unless it is given some."""
     lacking = shortfall(table, settings.oversample)
     labels = np.flatnonzero(lacking)
     if not len(labels):
@@ -66,7 +68,12 @@ def planned(table: Table, method: str, settings: Settings) -> Plan:
             "Drop the class, or merge it with another."
         )
     seeds = _seeds(table, method, labels, settings)
-    parts = [_for_class(table, seeds, method, label, int(lacking[label]), settings) for label in labels.tolist()]
+    if method == "kmeans_smote":
+        clusters = clusters or Clusters.of(table, settings)
+    parts = []
+    for label in labels.tolist():
+        chosen = clusters.chosen(label, lacking, settings.oversample) if clusters else None
+        parts.append(_for_class(table, seeds, method, label, int(lacking[label]), settings, chosen))
     notes = [note for part in parts for note in part.notes]
     facts = {name: of_class for part in parts for name, of_class in part.facts.items()}
     return Plan(joined([part.batches for part in parts]), facts, notes, seeds.rows)
@@ -114,13 +121,23 @@ def has_border(table: Table, method: str, label: int, settings: Settings) -> boo
     return any(seeds.rows.map(lambda rows: bool(seed_weights(rows).any())).collect())
 
 
-def _for_class(table: Table, seeds: _Seeds, method: str, label: int, count: int, settings: Settings) -> Plan:
+def _for_class(
+    table: Table, seeds: _Seeds, method: str, label: int, count: int, settings: Settings, chosen: Chosen | None
+) -> Plan:
+    """Plans `count` new rows of one class. `chosen` holds the clusters of `kmeans_smote`."""
     space = table.space
     size = int(table.survey.counts[label])
     name = table.classes[label]
     k = min(settings.oversample.k, size - 1)
     notes = []
     members = seeds.rows.map(lambda rows: rows[rows.label == label])
+    facts = ClassFacts(count)
+    if chosen:
+        facts = replace(facts, clusters=int(np.count_nonzero(chosen.sizes)))
+        notes += chosen.notes(name, settings.oversample.k)
+        chosen = chosen if facts.clusters else None
+    if chosen:
+        members, space, size = members.map(chosen.seeds), chosen.space, int(chosen.sizes.sum())
     most = settings.engine.cell_rows
     if most is None and members.cell_values:
         most = min(DEFAULT_ROWS, NEIGHBOUR_VALUES // ((k + 1) * max(len(space.fill), 1)))
@@ -128,19 +145,21 @@ def _for_class(table: Table, seeds: _Seeds, method: str, label: int, count: int,
     cells = cells.holding(cells.blocks)
     distinct = cells.blocks.map(lambda cell: cell.rows)
 
-    levels = max(settings.oversample.k, settings.oversample.danger_k) + 1
-    histogram = distinct.map(lambda rows: np.bincount(seed_weights(rows), rows.copies, levels)).reduce(np.add)
-    if not histogram[1:].any():
-        notes.append(f"No row of class {name!r} lies on a border, so {method} drew its seeds uniformly.")
-    allocation = Allocation.of(distinct, histogram.astype(np.int64), count, settings.seed)
+    if chosen:
+        allocation = chosen.allocation(distinct, count, settings)
+    else:
+        levels = max(settings.oversample.k, settings.oversample.danger_k) + 1
+        histogram = distinct.map(lambda rows: np.bincount(seed_weights(rows), rows.copies, levels)).reduce(np.add)
+        if not histogram[1:].any():
+            notes.append(f"No row of class {name!r} lies on a border, so {method} drew its seeds uniformly.")
+        allocation = Allocation.of(distinct, histogram.astype(np.int64), count, settings.seed)
     widths = rose_widths(table, label, settings.oversample)
-    maker = Maker(method, settings.oversample, space, table.whole, seeds.one_hot, allocation, widths)
+    maker = Maker(method, settings.oversample, table.space, table.whole, seeds.one_hot, allocation, widths)
 
     def of_class(answer: Surrounded) -> Surrounded:
         rows, near = answer
         return rows[rows.label == label], near[rows.label == label]
 
-    facts = ClassFacts(count)
     seeded: Blocks[Any]
     if seeds.surrounded:
         seeded = seeds.surrounded.map(of_class)

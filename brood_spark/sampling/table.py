@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -85,6 +85,12 @@ class Table:
     @functools.cached_property
     def space(self) -> Space:
         return Space.of(self.survey, self.survey.fill_values(self.rows), self.active, self.units)
+
+    def narrowed(self, rows: Blocks[Rows]) -> "Table":
+        """Returns the table with only some of its rows, which stay in the space of all."""
+        table = replace(self, rows=rows)
+        vars(table)["space"] = self.space
+        return table
 
     @property
     def largest(self) -> int:

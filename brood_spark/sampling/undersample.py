@@ -1,7 +1,7 @@
 """Undersamplers that keep a given number of rows: those that come first by a draw or by a priority."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,10 +14,20 @@ from brood_spark.errors import InputError
 from brood_spark.sampling.quotas import ALL, NONE, Quotas, Tally, dealt, draws
 from brood_spark.sampling.table import Table, class_number
 
-Pilot = Callable[[Rows], np.ndarray]  # how much each row looks like the smallest class, from 0 to 1
+Scores = Callable[[Rows], np.ndarray]  # from 0 to 1, for each row
 
 TALLIED_ROWS = 2_000_000  # in one task
 LEAST_SUSPICION = 0.1  # added to a pilot's scores, so that ordinary rows stay represented
+
+
+class Pilot(Protocol):
+    """A model's scores for the training rows, out of fold."""
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        """Returns how much each row looks like the smallest class, for `hard_negatives`."""
+
+    def confidence(self, rows: Rows) -> np.ndarray:
+        """Returns the probability of each row's own class, for `instance_hardness`."""
 
 
 class Line(NamedTuple):
@@ -71,7 +81,7 @@ def random_draw(table: Table, sizes: np.ndarray, seed: int) -> Quotas:
     return Quotas.listing(Tally.concat(tallies.map(exceptions).collect()), last_draws, counts - sizes, seed)
 
 
-def hard_negatives(table: Table, sizes: np.ndarray, seed: int, pilot: Pilot) -> Quotas:
+def hard_negatives(table: Table, sizes: np.ndarray, seed: int, pilot: Scores) -> Quotas:
     """A weighted draw without replacement: each copy waits an exponential time, at the rate of its suspicion."""
 
     def lined_up(tally: Tally) -> Line:
@@ -80,6 +90,13 @@ def hard_negatives(table: Table, sizes: np.ndarray, seed: int, pilot: Pilot) -> 
 
     counts = table.survey.counts
     return first_in_line(tallied(table, sizes < counts, pilot).map(lined_up), sizes, counts, sizes < counts)
+
+
+def instance_hardness(table: Table, sizes: np.ndarray, seed: int, confidence: Scores) -> Quotas:
+    """Keeps the rows with the highest `confidence` in their own class (Smith, Martinez and Giraud-Carrier, 2014)."""
+    counts = table.survey.counts
+    tallies = tallied(table, sizes < counts, lambda rows: -confidence(rows))
+    return first_in_line(tallies.map(lambda tally: Line.of(tally, seed)), sizes, counts, sizes < counts)
 
 
 def first_in_line(lines: Blocks[Line], sizes: np.ndarray, counts: np.ndarray, thinned: np.ndarray) -> Quotas:

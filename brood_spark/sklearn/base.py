@@ -127,9 +127,13 @@ class Sampler(BaseSampler):
         by_number = check_sampling_strategy(self.sampling_strategy, label.astype(np.float32), self._sampling_type)
         return OrderedDict((classes[int(number)], count) for number, count in by_number.items())
 
+    def _given_settings(self) -> Mapping[str, Any]:
+        """Returns the parameters' values by their settings' names."""
+        return {key: getattr(self, name) for name, key in self._settings.items()}
+
     def _settings_with(self, more: Mapping[str, Any]) -> Settings:
         """From the parameters. A refusal names the parameter."""
-        given = {key: getattr(self, name) for name, key in self._settings.items()}
+        given = self._given_settings()
         seed = seed_of(getattr(self, "random_state", 0))
         try:
             return validated(given, {"seed": seed, "engine.cell_rows": self.cell_rows}, more)

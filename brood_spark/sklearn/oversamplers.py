@@ -11,10 +11,11 @@ import numpy as np
 from imblearn.over_sampling.base import BaseOverSampler
 
 from brood_spark.core.rows import Rows
-from brood_spark.core.settings import Oversample
+from brood_spark.core.settings import Oversample, Settings
 from brood_spark.core.threads import in_threads, side_by_side, slices
 from brood_spark.errors import InputError
 from brood_spark.sampling.allocation import seed_weights
+from brood_spark.sampling.clusters import Clusters
 from brood_spark.sampling.oversample import Plan, planned
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.base import Labelled, RandomState, Sampler, keywords
@@ -56,10 +57,15 @@ class Oversampler(Sampler, BaseOverSampler):
         """`more` holds `oversample` settings."""
         sizes = zip(table.classes, table.survey.counts.tolist(), strict=True)
         counts = {name: size + int(added.get(name, 0)) for name, size in sizes}
-        plan = planned(table, method, self._settings_with({"oversample": {"counts": counts, **more}}))
+        settings = self._settings_with({"oversample": {"counts": counts, **more}})
+        plan = planned(table, method, settings, self._clusters(table, settings))
         for note in plan.notes if plan.seeds else ():
             warnings.warn(note, stacklevel=2)
         return plan
+
+    def _clusters(self, table: Table, settings: Settings) -> Clusters | None:
+        """Returns the clusters to grow the classes in, for the sampler that has any."""
+        return None
 
 
 def _with_room(X: Matrix, rows: int) -> np.ndarray | None:

@@ -41,13 +41,14 @@ class Undersampler(Sampler):
         return np.array([name in self.sampling_strategy_ for name in data.classes])
 
 
-def _staying(table: Table, quotas: Quotas) -> np.ndarray:
-    """Row numbers, ascending."""
+def staying_rows(table: Table, quotas: Quotas) -> np.ndarray:
+    """Returns the numbers of the rows that stay, ascending."""
     sources = quotas.applied([table.rows])[0].map(lambda rows: rows.source).collect()
     return np.sort(np.concatenate([np.empty(0, np.int64), *sources]))
 
 
-def _by_class(data: Labelled, indices: np.ndarray) -> np.ndarray:
+def by_class(data: Labelled, indices: np.ndarray) -> np.ndarray:
+    """Sorts row numbers by their rows' class, as imbalanced-learn returns them."""
     return indices[np.argsort(data.label[indices], kind="stable")]
 
 
@@ -79,14 +80,14 @@ class RandomUnderSampler(Undersampler, BaseUnderSampler):
         sizes = data.by_number(self.sampling_strategy_, data.counts)
         seed = self._settings_with({}).seed
         if not self.replacement:
-            return _by_class(data, _staying(table, random_draw(table, sizes, seed)))
+            return by_class(data, staying_rows(table, random_draw(table, sizes, seed)))
         order = np.argsort(np.concatenate(table.rows.map(Rows.identity).collect()), kind="stable")
         drawn = [np.flatnonzero(~self._targeted(data)[data.label])]
         for label in np.flatnonzero(self._targeted(data)):
             members = order[data.label[order] == label]
             shares = Draws(mix(seed, label)).uniform(sizes[label])[0]
             drawn.append(members[(shares * len(members)).astype(np.int64)])
-        return _by_class(data, np.concatenate(drawn))
+        return by_class(data, np.concatenate(drawn))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -152,7 +153,7 @@ class Cleaner(Undersampler, BaseCleaningSampler):
         """`more` holds `undersample` settings."""
         table = self._table(data, Inputs.of(data.matrix))
         settings = self._settings_with({"undersample": more})
-        return _staying(table, cleaners.clean(table, method, self._targeted(data), settings))
+        return staying_rows(table, cleaners.clean(table, method, self._targeted(data), settings))
 
 
 @keywords
@@ -205,9 +206,12 @@ class EditedNearestNeighbours(Cleaner):
     kind_sel: str = "all"
 
     def _indices(self, data: Labelled) -> np.ndarray:
+        return by_class(data, self._cleaned(data, "enn", vote=self._votes()))
+
+    def _votes(self) -> bool:
         if self.kind_sel not in ("all", "mode"):
             raise InputError(f"kind_sel cannot be {self.kind_sel!r}. Choose between 'all' and 'mode'.")
-        return _by_class(data, self._cleaned(data, "enn", vote=self.kind_sel == "mode"))
+        return self.kind_sel == "mode"
 
 
 @keywords
@@ -257,4 +261,4 @@ class NeighbourhoodCleaningRule(Cleaner):
         self.classes_to_clean_ = [data.classes[label] for label in np.flatnonzero(large)]
         k = min(self.n_neighbors, len(data.label) - 1)
         quotas = Quotas.without(cleaners.misleading(table, cleaners.cells_of(table, settings), large, k), len(large))
-        return np.intersect1d(self.edited_nearest_neighbours_.sample_indices_, _staying(table, quotas))
+        return np.intersect1d(self.edited_nearest_neighbours_.sample_indices_, staying_rows(table, quotas))

@@ -48,6 +48,22 @@ def test_every_form_of_features_gives_the_same_rows(table, form):
     np.testing.assert_array_equal(sorted_rows(np.array(found)), sorted_rows(expected))
 
 
+@pytest.mark.parametrize(
+    ("name", "params", "parameters"),
+    [
+        ("RepeatedEditedNearestNeighbours", {"rounds": 2, "cell_rows": 250}, {"max_iter": 2}),
+        ("AllKNN", {"k": 2, "vote": True}, {"n_neighbors": 2, "kind_sel": "mode"}),
+        ("InstanceHardnessThreshold", {"ratio": 1, "folds": 3}, {"cv": 3, "random_state": 0}),
+        ("KMeansSMOTE", {"ratio": 1, "k": 2, "clusters": 12}, {"kmeans_estimator": 12, "random_state": 0}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_stage_gives_the_rows_of_the_scikit_learn_class(table, name, params, parameters):
+    rows = getattr(ml, name)(inputCols=NAMES, **params).transform(table.repartition(3)).select(NAMES).collect()
+    expected = getattr(sklearn, name)(**parameters).fit_resample(*blobs())[0]
+    np.testing.assert_array_equal(sorted_rows(np.array(rows)), sorted_rows(expected))
+
+
 def test_indexed_categories_in_a_vector_stay_categories(table):
     stages = [
         StringIndexer(inputCol="town", outputCol="code"),

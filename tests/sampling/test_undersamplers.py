@@ -104,7 +104,7 @@ def test_raw_units_on_request():
 @pytest.mark.parametrize(
     ("method", "version"),
     [
-        *((name, 1) for name in (*UNDERSAMPLERS, "random+tomek", "smote+enn+undersample")),
+        *((name, 1) for name in (*UNDERSAMPLERS, "random+tomek", "smote+enn+undersample", "kmeans_smote+all_knn")),
         ("near_miss", 2),
         ("near_miss", 3),
     ],
@@ -122,7 +122,7 @@ def test_blocks_order_and_cells_do_not_show_among_ties_and_copies(method, versio
     assert sorted(whole.source[whole.origin == 0]) == sorted(cut.source[cut.origin == 0]) != list(range(len(X)))
 
 
-@pytest.mark.parametrize("method", ["undersample", "hard_negatives", "near_miss"])
+@pytest.mark.parametrize("method", ["undersample", "hard_negatives", "instance_hardness", "near_miss"])
 def test_counts_are_exact_in_a_table_of_few_distinct_rows(method):
     X = (np.arange(1000.0) % 7)[:, None]
     y = np.repeat([0, 1, 2], [900, 33, 67])

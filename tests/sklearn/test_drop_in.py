@@ -37,7 +37,20 @@ def test_imbalanced_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("module", ["brood", "categorical", "combined", "oversamplers", "robust", "undersamplers"])
+@pytest.mark.parametrize(
+    "module",
+    [
+        "brood",
+        "categorical",
+        "clustered",
+        "combined",
+        "hardness",
+        "oversamplers",
+        "repeated",
+        "robust",
+        "undersamplers",
+    ],
+)
 def test_the_examples_run(module):
     found = doctest.testmod(importlib.import_module(f"brood_spark.sklearn.{module}"))
     assert found.attempted and not found.failed

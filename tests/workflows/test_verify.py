@@ -75,6 +75,9 @@ def narrow_types():
         ("fcrp_smote", []),
         ("undersample+smote+brood", ["undersample.ratio=0.3"]),
         ("smote+ncr", []),
+        ("kmeans_smote", ["features.encoding=woe", "group=visits", "oversample.k=2"]),
+        ("repeated_enn", []),
+        ("instance_hardness+all_knn", ["undersample.ratio=0.2"]),
     ],
 )
 def test_true_rows_of_other_methods_pass(cli, tmp_path, method, settings):

@@ -12,14 +12,17 @@ OVERSAMPLERS = (
     "smote",
     "borderline_smote",
     "adasyn",
+    "kmeans_smote",
     "rose",
     "distance_smote",
     "dirichlet_smote",
     "fcrp_smote",
     "bgmm_smote",
 )
-CLEANERS = ("tomek", "enn", "ncr")
-UNDERSAMPLERS = ("undersample", "hard_negatives", "near_miss", *CLEANERS)
+REPEATED_CLEANERS = ("repeated_enn", "all_knn")
+CLEANERS = ("tomek", "enn", "ncr", *REPEATED_CLEANERS)
+SIZED_UNDERSAMPLERS = ("undersample", "hard_negatives", "instance_hardness", "near_miss")  # keep a given number
+UNDERSAMPLERS = (*SIZED_UNDERSAMPLERS, *CLEANERS)
 STEPS = ("weights", *OVERSAMPLERS, *UNDERSAMPLERS, "brood")  # what `+` joins
 METHODS = ("none", *STEPS, "auto")
 
@@ -94,6 +97,20 @@ class Oversample:
     borderline: int = setting(
         1, "`borderline_smote`: 2 takes neighbours of any class, and goes at most halfway to another's", ge=1, le=2
     )
+    clusters: int = setting(8, "`kmeans_smote`: the k-means clusters", ge=1, le=1000)
+    cluster_share: float | None = setting(
+        None,
+        "`kmeans_smote`: the least share of a cluster that a class needs to grow in it. "
+        "Unset: half the class's share of the new rows, so 0.5 for two classes",
+        ge=0,
+        le=1,
+    )
+    density_exponent: float | None = setting(
+        None,
+        "`kmeans_smote`: the power of the mean distance in a cluster's sparsity. Unset: the number of features",
+        ge=0,
+        le=1e6,
+    )
     shrinkage: float = setting(1.0, "`rose`: the factor on the rule-of-thumb widths", ge=0)
     dirichlet: Literal["inverse_distance", "uniform", "uniform_random"] = setting(
         "inverse_distance", "`dirichlet_smote`: the variant"
@@ -109,12 +126,18 @@ class Oversample:
 class Undersample:
     ratio: float = setting(0.1, "The wanted size of the smallest class over that of each larger one", gt=0, le=1)
     counts: dict[str, int] = setting({}, "The wanted size of classes by label, in place of `ratio`")
-    k: int = setting(3, "`near_miss`, `enn` and `ncr`: neighbours", ge=1, le=200)
+    k: int = setting(3, "`near_miss` and the cleaners but `tomek`: neighbours", ge=1, le=200)
     version: int = setting(
         1, "`near_miss`: 1 measures to the nearest rare rows, 2 to the farthest, 3 within a shortlist", ge=1, le=3
     )
     shortlist_k: int = setting(3, "`near_miss` 3: the rows that each rare row puts on the shortlist", ge=1, le=200)
-    vote: bool = setting(False, "`enn`: a row stays if its class wins its neighbours' vote. Off: all must share it")
+    vote: bool = setting(
+        False,
+        "`enn`, `repeated_enn` and `all_knn`: a row stays if its class wins its neighbours' vote. "
+        "Off: all must share it",
+    )
+    rounds: int = setting(100, "`repeated_enn`: the most rounds", ge=1, le=1_000_000)
+    folds: int = setting(5, "`instance_hardness`: the folds of its pilot model", ge=2, le=100)
     threshold: float = setting(
         0.5, "`ncr`: only classes above this multiple of the smallest lose a misjudged row's neighbours", ge=0
     )

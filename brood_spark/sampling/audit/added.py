@@ -11,9 +11,10 @@ from brood_spark.core.settings import Oversample, Settings
 from brood_spark.core.survey import sample
 from brood_spark.sampling.audit.surroundings import Around, Audit, of_class, others_around
 from brood_spark.sampling.batches import mixes_classes
+from brood_spark.sampling.clusters import Clusters
 from brood_spark.sampling.mixing import ROBUST
-from brood_spark.sampling.oversample import has_border, rose_widths
-from brood_spark.sampling.table import Table
+from brood_spark.sampling.oversample import has_border, rose_widths, shortfall
+from brood_spark.sampling.table import Space, Table
 
 NAMESAKES = 8  # a row is not judged if this many different rows answer to its `_parent`
 WIDEST_NOISE = 8.3  # standard deviations: no normal draw from 52 bits lies beyond
@@ -41,9 +42,14 @@ def audit_added(
     follows = np.zeros((len(chosen), len(parents)), bool)
     may_seed = np.ones(len(parents), bool)
     related = (chosen.parent[:, None] == parents.parent) & (chosen.label[:, None] == parents.label)
+    clusters = Clusters.of(table, settings) if method == "kmeans_smote" else None
     for label in np.unique(parents.label).tolist():
         members = np.flatnonzero(parents.label == label)
-        for seed, near in zip(members, _neighbours(table, parents[members], method, options), strict=True):
+        space = table.space
+        if clusters and (growing := clusters.chosen(label, shortfall(table, options), options).sizes > 0).any():
+            space = clusters.space
+            may_seed[members] = growing[clusters.space.clusters(parents.x[members])]
+        for seed, near in zip(members, _neighbours(table, space, parents[members], method, options), strict=True):
             for row in np.flatnonzero(related[:, seed]):
                 slack = rounding.of(chosen.x[row], parents.x[seed])
                 if method == "rose":
@@ -54,10 +60,11 @@ def audit_added(
             if any(on_border) or has_border(table, method, label, settings):  # otherwise every row is a seed
                 may_seed[members] = on_border
     judged = (chosen.parent[:, None] == parents.parent).sum(axis=1) < NAMESAKES
+    wrong_place = "outside the chosen clusters" if clusters else "not on the border"
     counts = {
         "without a parent of their class": ~related.any(axis=1),
         "that do not follow from their parent and its neighbours": related.any(axis=1) & ~follows.any(axis=1),
-        "from a seed that is not on the border": follows.any(axis=1) & ~(follows & may_seed).any(axis=1),
+        f"from a seed that is {wrong_place}": follows.any(axis=1) & ~(follows & may_seed).any(axis=1),
     }
     return Audit(int(judged.sum()), {f"{method} rows {name}": int(bad[judged].sum()) for name, bad in counts.items()})
 
@@ -73,11 +80,11 @@ def _parents(table: Table, chosen: Rows) -> Rows:
     return table.rows.map(few).reduce(lambda a, b: few(Rows.concat([a, b])))
 
 
-def _neighbours(table: Table, seeds: Rows, method: str, settings: Oversample) -> list[Around | None]:
+def _neighbours(table: Table, space: Space, seeds: Rows, method: str, settings: Oversample) -> list[Around | None]:
     if method in ("random", "rose"):
         return [Around(seeds[i : i + 1], np.zeros(1), 1) for i in range(len(seeds))]
     pool = table.rows if mixes_classes(method, settings) else of_class(table.rows, seeds.label[0])
-    return others_around(pool, table.space, seeds, settings.k)
+    return others_around(pool, space, seeds, settings.k)
 
 
 def _follows(row: Rows, seed: Rows, near: Around | None, method: str, slack: np.ndarray) -> bool:

@@ -4,11 +4,13 @@ from brood_spark.core.settings import OVERSAMPLERS, Settings
 from brood_spark.sampling.audit.added import Rounding, audit_added
 from brood_spark.sampling.audit.brood import audit_brood
 from brood_spark.sampling.audit.dropped import audit_dropped
+from brood_spark.sampling.audit.rounds import audit_rounds
 from brood_spark.sampling.audit.surroundings import Audit
 from brood_spark.sampling.cleaners import cleaned_classes
 from brood_spark.sampling.facts import BroodFacts
 from brood_spark.sampling.methods import Resampled
 from brood_spark.sampling.quotas import Quotas
+from brood_spark.sampling.repeated import RoundQuotas
 
 
 def audit_chain(result: Resampled, settings: Settings, wanted: int) -> list[tuple[str, Audit]]:
@@ -19,7 +21,11 @@ def audit_chain(result: Resampled, settings: Settings, wanted: int) -> list[tupl
         oversampled |= method in OVERSAMPLERS
         if isinstance(outcome, Quotas):
             cleaned = cleaned_classes(table, settings.undersample, oversampled)
-            audits.append((method, audit_dropped(table, outcome, method, settings.undersample, cleaned, wanted)))
+            if isinstance(outcome, RoundQuotas):
+                audit = audit_rounds(table, outcome, method, settings.undersample, cleaned, wanted)
+            else:
+                audit = audit_dropped(table, outcome, method, settings.undersample, cleaned, wanted)
+            audits.append((method, audit))
         elif isinstance(outcome.facts, BroodFacts):
             audits.append((method, audit_brood(table, outcome.rows, settings, outcome.facts, wanted)))
         elif outcome.count:
