@@ -1,12 +1,23 @@
 """The compiled loops behind the hashes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from brood_spark.core.compiled import inlined, kernel
 from brood_spark.core.hashing import STEP, scramble
 
 _NULL = np.uint64(0x7FF8000000000000)
+_INFINITE_SIZE = np.uint64(0xFFE0000000000000)  # infinity's bits, shifted to lose the sign
 _scramble = inlined(scramble)
+
+
+@inlined
+def _term(bits: np.uint64, place: int, start: np.uint64, largest: np.uint64) -> np.uint64:
+    """Returns what a double adds to its row's hash. One whose size is above `largest` counts as null."""
+    size = bits << np.uint64(1)
+    value = _NULL if size > largest else bits if size else size
+    return _scramble(_scramble(value ^ start) + np.uint64(place + 1) * STEP)
 
 
 @kernel
@@ -14,11 +25,23 @@ def absorb(bits: np.ndarray, hashes: np.ndarray) -> None:
     for i in range(len(bits)):
         total = hashes[i]
         for k in range(bits.shape[1]):
-            size = bits[i, k] << np.uint64(1)
-            value = _NULL if size > np.uint64(0xFFE0000000000000) else bits[i, k] if size else size
             # A sum of independent terms, so that the processor can work on several columns at once.
-            total += _scramble(_scramble(value ^ hashes[i]) + np.uint64(k + 1) * STEP)
+            total += _term(bits[i, k], k, hashes[i], _INFINITE_SIZE)
         hashes[i] = _scramble(total)
+
+
+def hash_columns(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Returns `hash_values` of the rows that these contiguous float64 columns make up, with ±inf as null."""
+    totals = np.zeros(len(columns[0]), np.uint64)
+    for place, column in enumerate(columns):
+        _add_column(column.view(np.uint64), place, totals)
+    return scramble(totals).view(np.int64)
+
+
+@kernel
+def _add_column(bits: np.ndarray, place: int, totals: np.ndarray) -> None:
+    for i in range(len(bits)):
+        totals[i] += _term(bits[i], place, np.uint64(0), _INFINITE_SIZE - np.uint64(1))
 
 
 _P1, _P2, _P3, _P4, _P5 = map(

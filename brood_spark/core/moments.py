@@ -40,6 +40,8 @@ class Moments:
 
     def filled(self, rows: int, values: np.ndarray) -> "Moments":
         """As if the missing among `rows` rows held `values` (p,)."""
+        if (self.count == rows).all():
+            return self
         missing = (rows - self.count).astype(object)
         one = Moments.of(values[None], np.zeros(1, np.int64))
         return self + Moments(rows - self.count, one.total * missing, one.squares * missing, self.low, self.high)

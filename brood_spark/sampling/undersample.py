@@ -8,10 +8,10 @@ import numpy as np
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import unit
 from brood_spark.core.ranks import select
-from brood_spark.core.rows import Rows, run_starts, spread
+from brood_spark.core.rows import Rows, repeat_numbers, run_starts, spread
 from brood_spark.core.settings import Undersample
 from brood_spark.errors import InputError
-from brood_spark.sampling.quotas import ALL, NONE, Quotas, Tally, dealt, draws
+from brood_spark.sampling.quotas import ALL, NONE, Quotas, Tally, copy_numbers, dealt, draws
 from brood_spark.sampling.table import Table, class_number
 
 Scores = Callable[[Rows], np.ndarray]  # from 0 to 1, for each row
@@ -79,6 +79,28 @@ def random_draw(table: Table, sizes: np.ndarray, seed: int) -> Quotas:
         return staying.take(staying.value != by_first_draw)
 
     return Quotas.listing(Tally.concat(tallies.map(exceptions).collect()), last_draws, counts - sizes, seed)
+
+
+def drawn_copies(identities: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Returns the places, ascending, of the `size` rows of one class that `random_draw` keeps.
+
+    It is for rows that are all in memory, and takes a fraction of the time. Of equal rows, the first ones stay.
+    """
+    import pandas as pd  # Spark's workers need not load it
+
+    ordered = np.sort(identities)
+    if not size or run_starts(ordered).all():
+        return np.flatnonzero(_lowest(draws(identities, 0, seed), size))
+    staying = ordered[_lowest(draws(ordered, repeat_numbers(ordered), seed), size)]
+    places = np.flatnonzero(pd.Index(identities).isin(staying))
+    candidates = identities[places]
+    quotas = np.searchsorted(staying, candidates, side="right") - np.searchsorted(staying, candidates)
+    return places[copy_numbers(candidates) < quotas]
+
+
+def _lowest(values: np.ndarray, count: int) -> np.ndarray:
+    """Flags the `count` lowest of some distinct values."""
+    return values <= (np.partition(values, count - 1)[count - 1] if count else NONE)
 
 
 def hard_negatives(table: Table, sizes: np.ndarray, seed: int, pilot: Scores) -> Quotas:

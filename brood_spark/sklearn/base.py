@@ -24,6 +24,7 @@ from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.containers import Given, Matrix, as_matrix, is_polars
+from brood_spark.sklearn.hashed import hashed_rows
 from brood_spark.sklearn.inputs import Inputs, seed_of
 
 T = TypeVar("T")
@@ -69,6 +70,7 @@ class Labelled:
     matrix: Matrix
     label: np.ndarray  # each row's place in `classes`
     classes: list[Any]
+    names: tuple[str, ...] = ()  # of the columns, where the matrix is a frame's array
 
     def by_number(self, by_class: Mapping[Any, int], default: np.ndarray) -> np.ndarray:
         return np.array([by_class.get(name, other) for name, other in zip(self.classes, default, strict=True)])
@@ -145,12 +147,15 @@ class Sampler(BaseSampler):
 
     def _table(self, data: Labelled, inputs: Inputs) -> Table:
         table = inputs.table(data.matrix, data.label, data.classes)
+        table = replace(table, names=data.names) if data.names else table
         return table if self.standardize else replace(table, units=np.ones(len(table.active)))
 
     def _table_for_draws(self, data: Labelled) -> Table:
         """A draw only tells rows apart, so a matrix of any width will do: a wide one is projected on a line."""
         X = data.matrix
         if X.shape[1] <= limits.FEATURES:
+            if rows_without_values := hashed_rows(X, data.label):
+                return replace(Table.of_floats(rows_without_values, data.classes, 0), sampled=False)
             return replace(self._table(data, Inputs.of(X)), sampled=False)
         if isinstance(X, pd.DataFrame):
             line = pd.util.hash_pandas_object(X, index=False).to_numpy(float)

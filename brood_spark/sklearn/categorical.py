@@ -27,6 +27,9 @@ from brood_spark.sklearn.oversamplers import SMOTE
 class _Categorical(SMOTE):
     """Adds columns that stand for the levels to the search. They are left out of the result."""
 
+    def _mixes_any_array(self) -> bool:
+        return False
+
     def _with_levels(self, data: Labelled, categorical: Sequence[int], encoder: Any) -> tuple[Table, Restorer]:
         X = data.matrix
         frame = X if isinstance(X, pd.DataFrame) else _as_frame(X)

@@ -31,12 +31,22 @@ def as_matrix(estimator: Any, X: Given, reset: bool = True) -> Matrix:
     return X if X.dtype.kind in "biuf" else pd.DataFrame(X, dtype=object)
 
 
+def as_float_array(X: Matrix, only_by_rows: bool = False) -> np.ndarray | None:
+    """Returns a plain pandas frame of one type of floats as an array, and None for anything else.
+
+    With `only_by_rows`, the frame must also hold each row's values together, as one made from an array does.
+    """
+    if type(X) is not pd.DataFrame or X.attrs or set(X.dtypes) not in ({np.dtype("f4")}, {np.dtype("f8")}):
+        return None
+    return None if only_by_rows and X.iloc[:, 0].to_numpy().flags.c_contiguous else X.to_numpy()
+
+
 def like(X: Given, matrix: Matrix) -> Given:
     """Undoes `as_matrix`, for rows that have X's types."""
     if is_polars(X):
         return sys.modules["polars"].from_pandas(matrix).cast(dict(X.schema))
     if isinstance(X, pd.DataFrame):
-        return matrix
+        return pd.DataFrame(matrix, columns=X.columns, copy=False) if isinstance(matrix, np.ndarray) else matrix
     if sparse.issparse(X):
         return matrix.asformat(X.format)
     if isinstance(matrix, pd.DataFrame):
@@ -49,7 +59,7 @@ def like(X: Given, matrix: Matrix) -> Given:
 def taken(given: Given, indices: np.ndarray) -> Given:
     """Exact copies of these rows, in the same container. A pandas index comes along."""
     if isinstance(given, pd.DataFrame | pd.Series):
-        return given.iloc[indices]
+        return given.take(indices)
     if is_polars(given):
         return given[indices]
     if sparse.issparse(given):
@@ -60,7 +70,10 @@ def taken(given: Given, indices: np.ndarray) -> Given:
 
 
 def renumbered(given: Given) -> Given:
-    return given.reset_index(drop=True) if isinstance(given, pd.DataFrame | pd.Series) else given
+    """Numbers the rows of a new pandas frame or series from 0, in place, which spares a copy."""
+    if isinstance(given, pd.DataFrame | pd.Series):
+        given.index = pd.RangeIndex(len(given))
+    return given
 
 
 def stacked(X: Matrix, parts: Sequence[Matrix]) -> Matrix:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
@@ -25,13 +24,13 @@ from brood_spark.errors import InputError
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.sampling.batches import Values
 from brood_spark.sampling.table import Table
+from brood_spark.sklearn.columns import Column, is_plain_number
 from brood_spark.sklearn.compressed import Compressed
 from brood_spark.sklearn.containers import Given, Matrix, as_matrix, is_polars, is_sparse
-from brood_spark.tables.levels import distinct_values, levels_of
-from brood_spark.tables.pandas_columns import arrow_column
-from brood_spark.tables.roles import ALL_NULL, CATEGORICAL, DATES, NUMERIC, Role, by_type
+from brood_spark.tables.levels import levels_of
+from brood_spark.tables.roles import CATEGORICAL, NUMERIC
 from brood_spark.tables.schema import Schema, finite
-from brood_spark.tables.types import EXACT_INTEGERS, is_number, plainest, whole_range
+from brood_spark.tables.types import whole_range
 
 Restorer = Callable[[Values | Rows], Matrix]
 
@@ -49,29 +48,6 @@ def checked(estimator: Any, X: Given, reset: bool = True) -> Matrix:
     return validate_data(estimator, X, reset=reset, ensure_all_finite=False)
 
 
-def _arrow(column: pd.Series) -> pa.Array:
-    """Values that cannot be numbers, levels or dates as they are, such as intervals, become their text."""
-    array = arrow_column(column)
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-    array = array.cast(plainest(array.type))
-    return (
-        array
-        if by_type(array.type) in (None, DATES, ALL_NULL)
-        else arrow_column(column.astype(str).mask(column.isna()))
-    )
-
-
-def _role(column: pd.Series) -> Role:
-    """As in any table, except that no column is taken for an id or for free text: all of X are features."""
-    array = _arrow(column)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return CATEGORICAL
-    if pa.types.is_integer(array.type):
-        ends = pc.min_max(array).as_py().values()
-        return NUMERIC if all(abs(end or 0) <= EXACT_INTEGERS for end in ends) else CATEGORICAL
-    return NUMERIC if is_number(array.type) else DATES if by_type(array.type) == DATES else CATEGORICAL
-
-
 @dataclass(frozen=True)
 class Inputs:
     """In a frame, text, categories and booleans are categoricals, and dates are carried. Names are places."""
@@ -86,10 +62,11 @@ class Inputs:
             raise InputError(f"X has {len(places):,} features, and the limit is {limits.FEATURES:,}.")
         if not isinstance(X, pd.DataFrame):
             return Inputs(Schema(list(map(str, places))))
-        roles = {i: CATEGORICAL if i in categorical else _role(X.iloc[:, i]) for i in places}
+        columns = Column.all_of(X)
+        roles = {i: CATEGORICAL if i in categorical else columns[i].role for i in places}
         numeric = [str(i) for i in places if roles[i] == NUMERIC]
         others = [i for i in places if roles[i] == CATEGORICAL]
-        levels = [levels_of(distinct_values(_arrow(X.iloc[:, i]))[0]) for i in others]
+        levels = [levels_of(columns[i].distinct()[0]) for i in others]
         return Inputs(Schema(numeric, list(map(str, others)), levels))
 
     @functools.cached_property
@@ -102,12 +79,13 @@ class Inputs:
 
     def rows(self, X: Matrix, label: np.ndarray, score: np.ndarray | None = None) -> Blocks[Rows]:
         """Each row's `source` is its row number."""
+        columns = Column.all_of(X) if isinstance(X, pd.DataFrame) else []
 
         def block(part: slice) -> Rows:
             source = np.arange(part.start, part.stop)
             if isinstance(X, pd.DataFrame):
-                columns = {name: _arrow(X.iloc[part, int(name)]) for name in self.schema.names}
-                table = pa.table(columns | {"source": source})
+                arrays = {name: columns[int(name)].arrow(part) for name in self.schema.names}
+                table = pa.table(arrays | {"source": source})
                 rows = self.schema.rows(table, label[part], source)
             else:
                 x = X[part].toarray() if sparse.issparse(X) else X[part]
@@ -127,7 +105,8 @@ class Inputs:
         score: np.ndarray | None = None,
     ) -> Dataset:
         if isinstance(X, pd.DataFrame):
-            ranges = [whole_range(_arrow(X.iloc[:, i]).type) for i in self.numeric]
+            columns = Column.all_of(X)
+            ranges = [whole_range(columns[i].arrow_type) for i in self.numeric]
         else:
             ranges = [(0, 1) if X.dtype == bool else whole_range(pa.from_numpy_dtype(X.dtype))] * len(self.numeric)
         whole = np.array(ranges, float).reshape(-1, 2)
@@ -149,17 +128,23 @@ class Inputs:
             return functools.partial(self._as_array, X, keep_types)
         # A level is copied from the first row that has it, so that it keeps its type and its spelling.
         first_rows = []
+        columns = Column.all_of(X)
         for i, known in zip(self.categorical, self.schema.level_codes, strict=True):
-            codes, firsts = np.unique(known.codes(_arrow(X.iloc[:, i])), return_index=True)
+            values, places = columns[i].distinct()
+            by_value = np.fromiter(map(known.code, values), np.int32, len(values))
+            codes, firsts = np.unique(by_value.take(places), return_index=True)
             first_rows.append(firsts[np.searchsorted(codes, np.arange(codes[-1] + 1))])
 
         def as_frame(rows: Values | Rows) -> pd.DataFrame:
-            frame = X.iloc[rows.source].reset_index(drop=True)
+            made = {}
             for i, values in zip(self.numeric, rows.x.T, strict=False):
-                frame.isetitem(i, _typed(values, frame.iloc[:, i]) if keep_types else values)
+                made[i] = _typed(values, columns[i].series, rows.source) if keep_types else values
             for i, firsts, codes in zip(self.categorical, first_rows, rows.levels.T, strict=True):
-                frame.isetitem(i, X.iloc[np.where(codes > 0, firsts[codes], rows.source), i].reset_index(drop=True))
-            return frame
+                made[i] = _copied(columns[i].series, np.where(codes > 0, firsts[codes], rows.source))
+            by_place = {i: made[i] if i in made else _copied(c.series, rows.source) for i, c in enumerate(columns)}
+            frame = pd.DataFrame(by_place)
+            frame.columns = X.columns
+            return frame.__finalize__(X)
 
         return as_frame
 
@@ -172,14 +157,20 @@ class Inputs:
         return type(X)(x) if sparse.issparse(X) else x
 
 
-def _typed(values: np.ndarray, parents: pd.Series) -> pd.Series:
-    """Numbers in the type of their parents' column."""
-    if isinstance(parents.dtype, pd.ArrowDtype):
-        array = pa.array(values, from_pandas=True).cast(parents.dtype.pyarrow_dtype, safe=False)
-        return pd.Series(array, dtype=parents.dtype)
-    if parents.dtype != object:
-        return pd.Series(values).astype(parents.dtype)
-    return pd.Series(list(map(_like_parent, values.tolist(), parents)), dtype=object)
+def _copied(column: pd.Series, rows: np.ndarray) -> pd.Series:
+    return pd.Series(column.array.take(rows), dtype=column.dtype)
+
+
+def _typed(values: np.ndarray, column: pd.Series, parents: np.ndarray) -> pd.Series | np.ndarray:
+    """Returns new numbers in the type of their column. `parents` are the rows that they came from."""
+    if is_plain_number(column.dtype):
+        return values.astype(column.dtype, copy=False)
+    if isinstance(column.dtype, pd.ArrowDtype):
+        array = pa.array(values, from_pandas=True).cast(column.dtype.pyarrow_dtype, safe=False)
+        return pd.Series(array, dtype=column.dtype)
+    if column.dtype != object:
+        return pd.Series(values).astype(column.dtype)
+    return pd.Series(list(map(_like_parent, values.tolist(), column.iloc[parents])), dtype=object)
 
 
 def _like_parent(value: float, parent: Any) -> Any:

@@ -19,7 +19,7 @@ from brood_spark.sampling.clusters import Clusters
 from brood_spark.sampling.oversample import Plan, planned
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.base import Labelled, RandomState, Sampler, keywords
-from brood_spark.sklearn.containers import Given, Matrix, like, renumbered, stacked, taken
+from brood_spark.sklearn.containers import Given, Matrix, as_float_array, like, renumbered, stacked, taken
 from brood_spark.sklearn.inputs import Inputs, Restorer
 
 PIECE_VALUES = 1 << 19  # an array is filled by pieces that stay in the cache
@@ -36,6 +36,8 @@ class Oversampler(Sampler, BaseOverSampler):
 
     def _fit_resample(self, X: Given, y: Given) -> tuple[Given, Given]:
         data = self._labelled(X, y)
+        if self._mixes_any_array() and (floats := as_float_array(data.matrix)) is not None:
+            data = replace(data, matrix=floats, names=tuple(map(str, data.matrix.columns)))
         table, restore = self._prepared(data)
         rows = len(data.label) + sum(map(int, self.sampling_strategy_.values()))
         plans, array = side_by_side(
@@ -44,6 +46,10 @@ class Oversampler(Sampler, BaseOverSampler):
         matrix, self.sample_indices_ = _extended(data.matrix, plans, restore, array)
         X = renumbered(taken(X, self.sample_indices_)) if matrix is None else like(X, matrix)
         return X, renumbered(taken(y, self.sample_indices_))
+
+    def _mixes_any_array(self) -> bool:
+        """Tells whether a frame of floats may be taken as an array, in which new rows are made quickest."""
+        return True
 
     def _prepared(self, data: Labelled) -> tuple[Table, Restorer | None]:
         """With the function that gives new rows X's form; None where they are copies."""
@@ -128,6 +134,9 @@ class RandomOverSampler(Oversampler):
 
     _method = "random"
     shrinkage: float | Mapping[Any, float] | None = None
+
+    def _mixes_any_array(self) -> bool:
+        return self.shrinkage is not None
 
     def _prepared(self, data: Labelled) -> tuple[Table, Restorer | None]:
         added = self.sampling_strategy_

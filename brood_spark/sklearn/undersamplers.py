@@ -17,7 +17,7 @@ from brood_spark.sampling import cleaners
 from brood_spark.sampling.near_miss import Priority, near_miss
 from brood_spark.sampling.quotas import Quotas
 from brood_spark.sampling.table import Table
-from brood_spark.sampling.undersample import random_draw
+from brood_spark.sampling.undersample import drawn_copies
 from brood_spark.sklearn.base import Labelled, RandomState, Sampler, keywords
 from brood_spark.sklearn.containers import Given, taken
 from brood_spark.sklearn.inputs import Inputs
@@ -52,6 +52,12 @@ def by_class(data: Labelled, indices: np.ndarray) -> np.ndarray:
     return indices[np.argsort(data.label[indices], kind="stable")]
 
 
+def _stable_order(identities: np.ndarray) -> np.ndarray:
+    """Sorts as a stable sort does. NumPy's other sort is much quicker, and gives the same without ties."""
+    order = np.argsort(identities)
+    return order if np.diff(identities[order]).all() else np.argsort(identities, kind="stable")
+
+
 @keywords
 class RandomUnderSampler(Undersampler, BaseUnderSampler):
     """A random draw from the larger classes, of rows of any type.
@@ -79,15 +85,17 @@ class RandomUnderSampler(Undersampler, BaseUnderSampler):
         table = self._table_for_draws(data)
         sizes = data.by_number(self.sampling_strategy_, data.counts)
         seed = self._settings_with({}).seed
-        if not self.replacement:
-            return by_class(data, staying_rows(table, random_draw(table, sizes, seed)))
-        order = np.argsort(np.concatenate(table.rows.map(Rows.identity).collect()), kind="stable")
-        drawn = [np.flatnonzero(~self._targeted(data)[data.label])]
-        for label in np.flatnonzero(self._targeted(data)):
-            members = order[data.label[order] == label]
-            shares = Draws(mix(seed, label)).uniform(sizes[label])[0]
-            drawn.append(members[(shares * len(members)).astype(np.int64)])
-        return by_class(data, np.concatenate(drawn))
+        identities = np.concatenate(table.rows.map(Rows.identity).collect())
+        drawn = []
+        for label, targeted in enumerate(self._targeted(data)):
+            members = np.flatnonzero(data.label == label)
+            if targeted and self.replacement:
+                shares = Draws(mix(seed, label)).uniform(sizes[label])[0]
+                members = members[_stable_order(identities[members])[(shares * len(members)).astype(np.int64)]]
+            elif targeted:
+                members = members[drawn_copies(identities[members], sizes[label], seed)]
+            drawn.append(members)
+        return np.concatenate(drawn)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
