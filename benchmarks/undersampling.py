@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks import drop_in
 from benchmarks.data import Data
 from benchmarks.measure import header, row, timed
 from benchmarks.on_spark import MEMORY, apart, run, session
@@ -16,11 +17,15 @@ METHODS = [
     "none",
     "undersample",
     "hard_negatives",
+    "instance_hardness",
     "near_miss",
     "tomek",
     "enn",
+    "repeated_enn",
+    "all_knn",
     "ncr",
     "smote",
+    "kmeans_smote",
     "smote+tomek",
     "smote+enn",
 ]
@@ -83,4 +88,5 @@ def undersamplers(data: Data) -> None:
 
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (undersample_ten_million, smote_enn_ten_million)}
+BENCHMARKS |= drop_in.BENCHMARKS
 QUALITY = {"undersamplers": undersamplers}
