@@ -19,6 +19,7 @@ from brood_spark.sampling.directions import default_spacing, directions_for
 from brood_spark.sampling.facts import BroodFacts, WidthError
 from brood_spark.sampling.made import Made
 from brood_spark.sampling.order import Order
+from brood_spark.sampling.reconciliation import Reconciliation
 from brood_spark.sampling.table import Table
 from brood_spark.sampling.waves import Waves
 from brood_spark.sampling.widths import Widths, with_knn_widths, with_sampled_widths
@@ -66,7 +67,7 @@ def planned(table: Table, settings: Settings, at_home: bool = True) -> tuple[Rul
 
 def _first_wave(rules: Rules, budget: int) -> float:
     """Its size, in queries."""
-    return min(max(SMALLEST_WAVE, 2 * budget / len(rules.directions)), 2 * HELD_VALUES / rules.directions.size)
+    return min(max(SMALLEST_WAVE, 2 * budget / len(rules.directions)), rules.most_queries)
 
 
 def _one_visit_will_do(table: Table, rules: Rules, order: Order, settings: Brood) -> bool:
@@ -109,25 +110,25 @@ def brood(table: Table, settings: Settings) -> Made:
     kept = Kept(none, none, none, np.empty((0, len(rules.directions)), bool))
     tally: Counter[str] = Counter()
     size = _first_wave(rules, budget)
+    reconciliation = Reconciliation(waves, rules)
     started = time.monotonic()
     while waves.left and tally["samples"] < budget:
         wave = waves.next(size, rules, rules.cleared)
-        crowd = wave.live.sum() * table.space.d
         if settings.brood.local_labels:
             wave = replace(wave, sample_label=_local_labels(waves.cells, rules, wave, table.survey.counts))
-        cleared = wave.live
-        if waves.count > 1 or len(kept):
-            cells = waves.cells.union(waves.homes) if len(kept) and waves.homes is not waves.cells else waves.cells
-            cleared, unblocked = _meet_all_cells(cells, rules, kept, wave)
-            wave = replace(wave, live=unblocked)
-        if rules.gap > 0:
-            wave = replace(wave, live=rules.settled(wave))
-        new, counts = _within_budget(rules, wave, cleared, budget - tally["samples"])
-        kept = Kept.concat([kept, new])
-        tally.update(counts)
-        needed = 1.3 * (budget - tally["samples"]) / max(counts["samples"], 1)
+        if waves.count > 1:
+            wave = replace(wave, live=_meet_all_cells(waves.cells, rules, wave))
+        samples_before = tally["samples"]
+        for part in wave.pieces():
+            piece = wave[part]
+            spaced = replace(piece, live=reconciliation.spaced(piece, kept))
+            new, counts = _within_budget(rules, spaced, piece.live, budget - tally["samples"])
+            kept = Kept.concat([kept, new])
+            tally.update(counts)
+            if tally["samples"] == budget:
+                break
+        needed = 1.3 * (budget - tally["samples"]) / max(tally["samples"] - samples_before, 1)
         size = max(SMALLEST_WAVE, len(wave) * min(needed, 8))
-        size = min(size, len(wave) * HELD_VALUES / max(crowd, 1))
         if waves.left and tally["samples"] < budget:
             share = max(tally["samples"] / budget, 1 - waves.left / waves.used)
             log.info("BROOD: %s samples so far, %s", f"{tally['samples']:,}", time_left(started, share, 1))
@@ -167,21 +168,21 @@ def _local_labels(cells: Blocks[Cell], rules: Rules, wave: Queries, counts: np.n
     return (local / np.maximum(counts, 1)).argmax(axis=1).astype(np.int32)
 
 
-def _meet_all_cells(cells: Blocks[Cell], rules: Rules, kept: Kept, wave: Queries) -> np.ndarray:
-    """(2, m, j): the candidates that clear every row, and those that also clear every earlier sample."""
+def _meet_all_cells(cells: Blocks[Cell], rules: Rules, wave: Queries) -> np.ndarray:
+    """Returns which candidates (m, j) clear the rows of every cell."""
     alive = wave.live.any(axis=1)
     visitors = wave[alive]
-    masks = np.zeros((2, *wave.live.shape), bool)
+    cleared = np.zeros_like(wave.live)
 
     def meet(cell: Cell) -> np.ndarray:
         live = visitors.live.copy()
         foreign = visitors.cell != cell.index
         live[foreign] = rules.cleared(cell, visitors[foreign])
-        return np.stack([live, rules.unblocked(cell, kept, replace(visitors, live=live)) if rules.gap > 0 else live])
+        return live
 
     if len(visitors):
-        masks[:, alive] = cells.map(meet).reduce(np.logical_and)
-    return masks
+        cleared[alive] = cells.map(meet).reduce(np.logical_and)
+    return cleared
 
 
 def _within_budget(rules: Rules, wave: Queries, cleared: np.ndarray, room: int) -> tuple[Kept, dict[str, int]]:

@@ -55,6 +55,16 @@ class Queries(Kept):
     def kept(self) -> Kept:
         return Kept(self.cell, self.row, self.sample_label, self.live)[self.live.any(axis=1)]
 
+    def pieces(self) -> Iterator[slice]:
+        """Yields runs of queries whose live candidates are few enough to exist at once."""
+        ends = np.cumsum(self.live.sum(axis=1)) * self.points.shape[1]
+        start = 0
+        while start < len(self):
+            room = HELD_VALUES + (ends[start - 1] if start else 0)
+            stop = max(int(np.searchsorted(ends, room, side="right")), start + 1)
+            yield slice(start, stop)
+            start = stop
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -67,6 +77,11 @@ class Rules:
     @property
     def gap(self) -> float:
         return self.dist_ood - EPS
+
+    @property
+    def most_queries(self) -> int:
+        """How many queries may travel together. Each is one point, with a flag for every direction."""
+        return max(HELD_VALUES // 4 // max(self.directions.shape), 1)
 
     def queries(self, cell: Cell, row: np.ndarray, position: np.ndarray) -> Queries:
         """The cell's rows numbered `row`, with every direction that they may use."""
@@ -126,10 +141,11 @@ class Rules:
             counts[ids] = within(tree, cell.site_copies, labels, nothing, points, radii, classes)[:, :classes]
         return counts
 
-    def unblocked(self, cell: Cell, kept: Kept, queries: Queries) -> np.ndarray:
-        """`queries.live` without the candidates that conflict with the samples of this cell's queries."""
+    def unblocked(self, kept: Queries, queries: Queries) -> np.ndarray:
+        """Returns `queries.live` without the candidates that conflict with the samples of the `kept` queries."""
         live = queries.live.copy()
-        for _, earlier in self._kept_in(cell, kept, HELD_VALUES // self.directions.size + 1):
+        for part in kept.pieces():
+            earlier = kept[part]
             for label in np.intersect1d(earlier.sample_label, queries.sample_label):
                 tested = live & (queries.sample_label == label)[:, None]
                 if tested.any():

@@ -8,7 +8,7 @@ import numpy as np
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix, unit
-from brood_spark.sampling.candidates import HELD_VALUES, Queries, Rules
+from brood_spark.sampling.candidates import Queries, Rules
 from brood_spark.sampling.cells import Cell
 from brood_spark.sampling.order import FIRST, LAST, Order, positions
 
@@ -55,7 +55,7 @@ class Waves:
 
     def next(self, size: float, rules: Rules, narrow: Callable[[Cell, Queries], np.ndarray]) -> Queries:
         """About `size` distinct queries, with the directions that `narrow` leaves in their own cells."""
-        size = min(size, 2 * self.left, HELD_VALUES / 4 / max(rules.directions.shape))
+        size = min(size, 2 * self.left, rules.most_queries)
         after = self.after
         last = LAST
         if size < self.total:
@@ -69,9 +69,8 @@ class Waves:
 
         wave = Queries.concat(self.ranked.map(due_in).collect())
         wave = wave[np.argsort(wave.position)]
-        crowded = np.cumsum(wave.live.sum(axis=1)) * rules.directions.shape[1] > HELD_VALUES
         before = np.cumsum(wave.copies) - wave.copies
-        due = ~crowded & (before < self.left)
+        due = before < self.left
         wave = replace(wave[due], copies=np.minimum(wave.copies, self.left - before)[due])
         self.after = bytes(wave.position[-1])
         self.left = self.left - int(wave.copies.sum())

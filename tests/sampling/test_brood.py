@@ -12,7 +12,7 @@ from brood_spark.core.settings import Settings, changed
 from brood_spark.engines.spark.blocks import SparkBlocks
 from brood_spark.errors import InputError
 from brood_spark.sampling import brood as plan
-from brood_spark.sampling import waves
+from brood_spark.sampling import candidates, waves
 from brood_spark.sampling.candidates import Rules
 from brood_spark.sampling.cells import Cells
 from brood_spark.sampling.directions import mitchell
@@ -84,6 +84,16 @@ def test_waves_do_not_show(at_home, small_waves, width, options):
     assert found(X, y, order, directions=directions, width=width, cell_rows=11, **options) == expected
 
 
+@pytest.mark.parametrize("options", [{"dist_ood": 2.0}, {"max_samples": 77}, {"local_labels": True, "dist_ood": 3.0}])
+@pytest.mark.parametrize("cell_rows", [None, 11])
+def test_pieces_and_piles_do_not_show(monkeypatch, cell_rows, options):
+    monkeypatch.setattr(candidates, "HELD_VALUES", 45)  # 15 candidates
+    monkeypatch.setattr(Rules, "most_queries", 40)
+    (X, y), order, directions = blobs(90, 3, 0.3), np.arange(90), mitchell(3, 10, 5, 0)
+    expected = definition.brood(X, y, order, directions, "class_rot", **options)
+    assert found(X, y, order, directions=directions, width="class_rot", cell_rows=cell_rows, **options) == expected
+
+
 @pytest.mark.parametrize("in_small_waves", [False, True])
 @pytest.mark.parametrize("options", [{}, {"max_samples": 40}, {"equal_spacing": True}])
 def test_a_few_queries_apart_from_the_cells_give_the_definition(in_small_waves, options, request):
@@ -146,7 +156,7 @@ def test_each_cross_cell_step_is_needed(step, at_home, request, monkeypatch):
     skipped = {
         "cleared": lambda rules, cell, q: own(rules, cell, q) if (q.cell == cell.index).all() else q.live,
         "settled": lambda rules, q: q.live,
-        "unblocked": lambda rules, cell, kept, q: q.live,
+        "unblocked": lambda rules, kept, q: q.live,
     }
     monkeypatch.setattr(Rules, step, skipped[step])
     assert found(X, y, order, **settings) != expected
