@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks import drop_in
@@ -87,6 +88,48 @@ def undersamplers(data: Data) -> None:
     print_ranks(report, "xgboost")
 
 
+def _islands(seed: int, wrong: int, share: float) -> pd.DataFrame:
+    """Returns 10,000 rows, 3% of them positives on three islands.
+
+    A `share` of the training and validation rows of the class `wrong` have the other label.
+    """
+    random = np.random.default_rng(seed)
+    label = (random.random(10_000) < 0.03).astype(int)
+    centres = random.normal(size=(3, 6))
+    centres *= 3.5 / np.linalg.norm(centres, axis=1, keepdims=True)
+    X = random.normal(size=(len(label), 6))
+    X[label == 1] = 0.7 * X[label == 1] + centres[random.integers(3, size=label.sum())]
+    part = np.resize(["train", "train", "valid", "test", "test"], len(label))
+    flipped = (part != "test") & (label == wrong) & (random.random(len(label)) < share)
+    return pd.DataFrame(X).add_prefix("x").assign(label=label ^ flipped, part=part)
+
+
+def wrong_labels(data: Data) -> None:
+    """Compares the methods that are meant for label noise, by their mean AP on ten generated tables of each kind."""
+    methods = ["none", "enn", "repeated_enn", "all_knn", "instance_hardness", "smote", "kmeans_smote"]
+    kinds = {"True labels": (1, 0.0), "Half the positives missed": (1, 0.5), "2% of negatives flagged": (0, 0.02)}
+    settings = {
+        "label": "label",
+        "split_column": "part",
+        "methods": methods,
+        "undersample.ratio": 0.05,
+        "oversample.ratio": 0.5,
+        "oversample.clusters": 50,
+        "output": data.work / "wrong_labels",
+        "overwrite": True,
+    }
+    data.work.mkdir(parents=True, exist_ok=True)
+    header("Training labels", *(f"`{method}`" for method in methods))
+    for kind, noise in kinds.items():
+        paths = [str(data.work / f"islands-{seed}.parquet") for seed in range(10)]
+        for seed, path in enumerate(paths):
+            _islands(seed, *noise).to_parquet(path)
+        scores = pd.DataFrame(compare.run(LocalEngine(), validated(settings, {"input": paths}))["scores"])
+        ap = scores.pivot_table("ap", "input", "method")
+        wins = ap.gt(ap["none"], axis=0).sum()
+        row(kind, ap["none"].mean(), *(f"{ap[method].mean():.3f} ({wins[method]})" for method in methods[1:]))
+
+
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (undersample_ten_million, smote_enn_ten_million)}
 BENCHMARKS |= drop_in.BENCHMARKS
-QUALITY = {"undersamplers": undersamplers}
+QUALITY = {"undersamplers": undersamplers, "wrong_labels": wrong_labels}
