@@ -1,23 +1,33 @@
 """Undersamplers that keep a given number of rows: those that come first by a draw or by a priority."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import unit
 from brood_spark.core.ranks import select
-from brood_spark.core.rows import Rows, run_starts, spread
+from brood_spark.core.rows import Rows, repeat_numbers, run_starts, spread
 from brood_spark.core.settings import Undersample
 from brood_spark.errors import InputError
-from brood_spark.sampling.quotas import ALL, NONE, Quotas, Tally, dealt, draws
+from brood_spark.sampling.quotas import ALL, NONE, Quotas, Tally, copy_numbers, dealt, draws
 from brood_spark.sampling.table import Table, class_number
 
-Pilot = Callable[[Rows], np.ndarray]  # how much each row looks like the smallest class, from 0 to 1
+Scores = Callable[[Rows], np.ndarray]  # from 0 to 1, for each row
 
 TALLIED_ROWS = 2_000_000  # in one task
 LEAST_SUSPICION = 0.1  # added to a pilot's scores, so that ordinary rows stay represented
+
+
+class Pilot(Protocol):
+    """A model's scores for the training rows, out of fold."""
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        """Returns how much each row looks like the smallest class, for `hard_negatives`."""
+
+    def confidence(self, rows: Rows) -> np.ndarray:
+        """Returns the probability of each row's own class, for `instance_hardness`."""
 
 
 class Line(NamedTuple):
@@ -71,7 +81,29 @@ def random_draw(table: Table, sizes: np.ndarray, seed: int) -> Quotas:
     return Quotas.listing(Tally.concat(tallies.map(exceptions).collect()), last_draws, counts - sizes, seed)
 
 
-def hard_negatives(table: Table, sizes: np.ndarray, seed: int, pilot: Pilot) -> Quotas:
+def drawn_copies(identities: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Returns the places, ascending, of the `size` rows of one class that `random_draw` keeps.
+
+    It is for rows that are all in memory, and takes a fraction of the time. Of equal rows, the first ones stay.
+    """
+    import pandas as pd  # Spark's workers need not load it
+
+    ordered = np.sort(identities)
+    if not size or run_starts(ordered).all():
+        return np.flatnonzero(_lowest(draws(identities, 0, seed), size))
+    staying = ordered[_lowest(draws(ordered, repeat_numbers(ordered), seed), size)]
+    places = np.flatnonzero(pd.Index(identities).isin(staying))
+    candidates = identities[places]
+    quotas = np.searchsorted(staying, candidates, side="right") - np.searchsorted(staying, candidates)
+    return places[copy_numbers(candidates) < quotas]
+
+
+def _lowest(values: np.ndarray, count: int) -> np.ndarray:
+    """Flags the `count` lowest of some distinct values."""
+    return values <= (np.partition(values, count - 1)[count - 1] if count else NONE)
+
+
+def hard_negatives(table: Table, sizes: np.ndarray, seed: int, pilot: Scores) -> Quotas:
     """A weighted draw without replacement: each copy waits an exponential time, at the rate of its suspicion."""
 
     def lined_up(tally: Tally) -> Line:
@@ -80,6 +112,13 @@ def hard_negatives(table: Table, sizes: np.ndarray, seed: int, pilot: Pilot) -> 
 
     counts = table.survey.counts
     return first_in_line(tallied(table, sizes < counts, pilot).map(lined_up), sizes, counts, sizes < counts)
+
+
+def instance_hardness(table: Table, sizes: np.ndarray, seed: int, confidence: Scores) -> Quotas:
+    """Keeps the rows with the highest `confidence` in their own class (Smith, Martinez and Giraud-Carrier, 2014)."""
+    counts = table.survey.counts
+    tallies = tallied(table, sizes < counts, lambda rows: -confidence(rows))
+    return first_in_line(tallies.map(lambda tally: Line.of(tally, seed)), sizes, counts, sizes < counts)
 
 
 def first_in_line(lines: Blocks[Line], sizes: np.ndarray, counts: np.ndarray, thinned: np.ndarray) -> Quotas:

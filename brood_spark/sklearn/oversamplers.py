@@ -11,14 +11,15 @@ import numpy as np
 from imblearn.over_sampling.base import BaseOverSampler
 
 from brood_spark.core.rows import Rows
-from brood_spark.core.settings import Oversample
+from brood_spark.core.settings import Oversample, Settings
 from brood_spark.core.threads import in_threads, side_by_side, slices
 from brood_spark.errors import InputError
 from brood_spark.sampling.allocation import seed_weights
+from brood_spark.sampling.clusters import Clusters
 from brood_spark.sampling.oversample import Plan, planned
 from brood_spark.sampling.table import Table
 from brood_spark.sklearn.base import Labelled, RandomState, Sampler, keywords
-from brood_spark.sklearn.containers import Given, Matrix, like, renumbered, stacked, taken
+from brood_spark.sklearn.containers import Given, Matrix, as_float_array, like, renumbered, stacked, taken
 from brood_spark.sklearn.inputs import Inputs, Restorer
 
 PIECE_VALUES = 1 << 19  # an array is filled by pieces that stay in the cache
@@ -35,6 +36,8 @@ class Oversampler(Sampler, BaseOverSampler):
 
     def _fit_resample(self, X: Given, y: Given) -> tuple[Given, Given]:
         data = self._labelled(X, y)
+        if self._mixes_any_array() and (floats := as_float_array(data.matrix)) is not None:
+            data = replace(data, matrix=floats, names=tuple(map(str, data.matrix.columns)))
         table, restore = self._prepared(data)
         rows = len(data.label) + sum(map(int, self.sampling_strategy_.values()))
         plans, array = side_by_side(
@@ -43,6 +46,10 @@ class Oversampler(Sampler, BaseOverSampler):
         matrix, self.sample_indices_ = _extended(data.matrix, plans, restore, array)
         X = renumbered(taken(X, self.sample_indices_)) if matrix is None else like(X, matrix)
         return X, renumbered(taken(y, self.sample_indices_))
+
+    def _mixes_any_array(self) -> bool:
+        """Tells whether a frame of floats may be taken as an array, in which new rows are made quickest."""
+        return True
 
     def _prepared(self, data: Labelled) -> tuple[Table, Restorer | None]:
         """With the function that gives new rows X's form; None where they are copies."""
@@ -56,10 +63,15 @@ class Oversampler(Sampler, BaseOverSampler):
         """`more` holds `oversample` settings."""
         sizes = zip(table.classes, table.survey.counts.tolist(), strict=True)
         counts = {name: size + int(added.get(name, 0)) for name, size in sizes}
-        plan = planned(table, method, self._settings_with({"oversample": {"counts": counts, **more}}))
+        settings = self._settings_with({"oversample": {"counts": counts, **more}})
+        plan = planned(table, method, settings, self._clusters(table, settings))
         for note in plan.notes if plan.seeds else ():
             warnings.warn(note, stacklevel=2)
         return plan
+
+    def _clusters(self, table: Table, settings: Settings) -> Clusters | None:
+        """Returns the clusters to grow the classes in, for the sampler that has any."""
+        return None
 
 
 def _with_room(X: Matrix, rows: int) -> np.ndarray | None:
@@ -122,6 +134,9 @@ class RandomOverSampler(Oversampler):
 
     _method = "random"
     shrinkage: float | Mapping[Any, float] | None = None
+
+    def _mixes_any_array(self) -> bool:
+        return self.shrinkage is not None
 
     def _prepared(self, data: Labelled) -> tuple[Table, Restorer | None]:
         added = self.sampling_strategy_
