@@ -35,6 +35,8 @@ def with_settings(required: Sequence[str] = (), optional: Sequence[str] = ()) ->
             options = {key: given.pop(key) for key in keys}
             for key in _REPEATABLE.intersection(keys) - {"input"}:
                 options[key] = options[key] and ",".join(options[key])
+            if "positive" in options and len(options["positive"] or ()) == 1:
+                options["positive"] = options["positive"][0]
             chosen = {_SETTING_OF.get(key, key): value for key, value in options.items() if value not in (None, [])}
             assigned = dict(map(parse_assignment, set or ()))
             settings: Settings = load(config, assigned | chosen)
@@ -44,7 +46,7 @@ def with_settings(required: Sequence[str] = (), optional: Sequence[str] = ()) ->
                     raise InputError(f"--{key} is missing. Give it, or set `{key}` in the --config file.")
             command(settings, **given)
 
-        kinds = {"overwrite": bool, **dict.fromkeys(_REPEATABLE, list[str])}
+        kinds = {"overwrite": bool, "positive": list[str], **dict.fromkeys(_REPEATABLE, list[str])}
         parameters = [
             *list(inspect.signature(command).parameters.values())[1:],
             *(_option(key, kinds.get(key, str), _description(key)) for key in keys),

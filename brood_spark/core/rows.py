@@ -39,6 +39,7 @@ class Rows:
     parts: np.ndarray | None = None  # (n, split columns): 0 is train, 1 is valid and 2 is test
     record: np.ndarray | None = None  # a hash that tells equal rows apart, where they are different records
     costs: np.ndarray | None = None  # (n, 2): of a miss and of an alert
+    kind: np.ndarray | None = None  # the class among many, where `label` only says whether it is the ordinary one
     fold: np.ndarray | None = None  # int8: which of an encoder's out-of-fold tables the row reads; -1 for none
     seed_weight: np.ndarray | None = None  # int64: an oversampler's seeds get new rows in proportion to it
     width: np.ndarray | None = None  # BROOD's `knn` width
@@ -105,6 +106,10 @@ class Rows:
         if self.group is None:
             return self.records
         return np.where(np.isnan(self.group), self.records, np.nan_to_num(self.group).astype(np.int64))
+
+    @property
+    def class_numbers(self) -> np.ndarray:
+        return self.label if self.kind is None else self.kind
 
     def lots(self) -> np.ndarray:
         """Returns a hash to draw rows by. It is equal only for rows that agree in every column."""

@@ -10,7 +10,7 @@ from brood_spark.core.ranks import select
 from brood_spark.core.rows import Rows
 
 Key = Callable[[Rows], np.ndarray]
-Strata = Callable[[Rows], np.ndarray]  # (n,): 0 for the largest class and 1 for the others, or 0 for all
+Strata = Callable[[Rows], np.ndarray]  # (n,): numbers from 0, which is the largest stratum
 
 TOLERANCE = 0.05  # of all rows, by which a chunk may miss its share before the heavy keys are placed one by one
 PROBES = 200  # ranks at which heavy keys are looked for; one that holds over a hundredth of the rows has two
@@ -89,10 +89,12 @@ def _by_stratum(
     ends = np.cumsum(room, axis=1)[:, :-1] / room.sum(axis=1, keepdims=True)
     at_ranks = select(rows, series, list(map(_ranks, ends, sizes.tolist())))
     cuts, *rare = (np.array(values) if values else fallback for values, fallback in zip(at_ranks, ends, strict=True))
-    for rare_cuts in rare:  # where the strata disagree, a rare row takes its equals in the other class along
+    for stratum, rare_cuts in enumerate(
+        rare, 1
+    ):  # where the strata disagree, a rare row takes its equals in the other class along
 
-        def disputed(block: Rows, rare_cuts: np.ndarray = rare_cuts) -> np.ndarray:
-            keys = series(block)[1]
+        def disputed(block: Rows, stratum: int = stratum, rare_cuts: np.ndarray = rare_cuts) -> np.ndarray:
+            keys = series(block)[stratum]
             return np.unique(keys[np.searchsorted(cuts, keys, "right") != np.searchsorted(rare_cuts, keys, "right")])
 
         keys = rows.map(disputed).reduce(np.union1d)

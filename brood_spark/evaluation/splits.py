@@ -61,6 +61,11 @@ def one_split(data: Dataset, settings: Settings) -> Fold:
     return _checked(data, settings, [1 - valid - test, valid, test], [[TRAIN, VALID, TEST]], repeat=0)[0]
 
 
+def validation_split(data: Dataset, settings: Settings) -> Fold:
+    """Makes a split that has no test rows."""
+    return _checked(data, settings, [1 - settings.split.valid, settings.split.valid], [[TRAIN, VALID]], repeat=0)[0]
+
+
 def cross_validation(data: Dataset, settings: Settings) -> list[Fold]:
     """Makes folds that each test one chunk and tune on the next. In time, each trains on all that came before."""
     count = settings.compare.folds
@@ -113,11 +118,17 @@ def _chunks(data: Dataset, settings: Settings, shares: Sequence[float], repeat: 
             return unit(mix(seed, repeat, rows.groups))
 
         return at_random(data.rows, by_group, lambda rows: np.zeros(len(rows), int), np.array([data.size]), wanted)
+
+    def by_record(rows: Rows) -> np.ndarray:
+        return unit(mix(seed, repeat, rows.records))
+
+    if classes := len(data.all_classes):
+        sizes = data.rows.map(lambda rows: np.bincount(rows.class_numbers, minlength=classes)).reduce(np.add)
+        strata = np.argsort(np.argsort(-sizes, kind="stable"))
+        return at_random(data.rows, by_record, lambda rows: strata[rows.class_numbers], -np.sort(-sizes), wanted)
     largest = int(data.counts.argmax())
     sizes = np.array([data.counts.max(), data.size - data.counts.max()])
-    return at_random(
-        data.rows, lambda rows: unit(mix(seed, repeat, rows.records)), lambda rows: rows.label != largest, sizes, wanted
-    )
+    return at_random(data.rows, by_record, lambda rows: rows.label != largest, sizes, wanted)
 
 
 def _checked(
@@ -183,7 +194,23 @@ def part_counts(data: Dataset, folds: list[Fold], needed: tuple[int, ...] = ()) 
                 f"counts are {held}{' without the rows of weight 0' * bool((counts != weighty).any())}. Use more rows "
                 "of the rare class, or another split (rows with equal features, group or time stay on one side)."
             )
+    if data.all_classes and needed:
+        _refuse_missing_classes(data, folds[0], needed)
     return counts
+
+
+def _refuse_missing_classes(data: Dataset, fold: Fold, needed: tuple[int, ...]) -> None:
+    classes = len(data.all_classes)
+
+    def count(rows: Rows) -> np.ndarray:
+        return np.bincount(fold.parts(rows) * classes + rows.class_numbers, rows.weights > 0, 4 * classes)
+
+    for part, number in np.argwhere(data.rows.map(count).reduce(np.add).reshape(4, classes) == 0):
+        if part in needed and part != TEST:
+            raise InputError(
+                f"The {PARTS[part]} rows hold no row of the class {data.all_classes[number]!r}, which is too small or "
+                "too uneven to split. Merge it with another, or choose another split."
+            )
 
 
 def time_spans(data: Dataset, fold: Fold) -> np.ndarray:

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 
+from brood_spark.core.labels import positive_classes
 from brood_spark.core.settings import Settings
 from brood_spark.errors import InputError
 from brood_spark.history.candidates import feature_candidates
@@ -13,7 +14,6 @@ from brood_spark.history.columns import Duration, default_columns
 from brood_spark.history.plan import Coverage, HistoryPlan
 from brood_spark.history.timeline import Timeline, timeline_of
 from brood_spark.history.values import Labels, level_name
-from brood_spark.sampling.table import positive_class
 from brood_spark.tables import times
 from brood_spark.tables.label import Classes
 from brood_spark.tables.profile import Profile, Wanted, profile_of
@@ -216,13 +216,13 @@ def _labels(source: Source, settings: Settings) -> Labels:
     classes = Classes.of(name, TextTypes(source, profile, settings.csv))
     spellings = [level_name(label) for label in classes.labels]
     if len(spellings) < 2 and set(spellings) <= {"0", "1"} and settings.positive is None:
-        return Labels(name, "1", ("0",))
+        return Labels(name, ("1",), ("0",))
     counts = classes.counts_in(profile.columns[name])
-    positive = positive_class(classes.labels, counts, settings.positive, "--positive", ask=True)
-    if positive is None:
-        raise InputError(f"The label {name!r} has {len(spellings)} classes. Name the positive one with --positive.")
-    negatives = [spelt for spelt in spellings if spelt is not None and spelt != spellings[positive]]
-    return Labels(name, str(spellings[positive]), tuple(negatives))
+    if len(spellings) < 2 and settings.positive is None:
+        raise InputError(f"The label {name!r} has one class only. Name the positive one with --positive.")
+    numbers = positive_classes(classes.labels, counts, settings.positive, "--positive", ask=True)
+    positives = tuple(str(spellings[number]) for number in numbers)
+    return Labels(name, positives, tuple(spelt for spelt in spellings if spelt is not None and spelt not in positives))
 
 
 def _features(source: Source, settings: Settings, ranking: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -103,7 +103,7 @@ class HistoryPlan:
             "label_column": self.label_column,
             "missing_words": list(self.missing),
             "label_delay": _stored_duration(self.delay) if self.delay else None,
-            "label": {"column": labels.column, "positive": labels.positive, "negatives": list(labels.negatives)}
+            "label": {"column": labels.column, "positives": list(labels.positives), "negatives": list(labels.negatives)}
             if labels
             else None,
             "log": {
@@ -132,7 +132,7 @@ class HistoryPlan:
             ),
             coverage=Coverage(int(log["first"]), int(log["start"]), int(log["as_of"]), int(log["allowed_gap"])),
             delay=_restored_duration(stored["label_delay"]) if stored["label_delay"] else None,
-            labels=Labels(label["column"], label["positive"], tuple(label["negatives"])) if label else None,
+            labels=Labels(label["column"], tuple(label["positives"]), tuple(label["negatives"])) if label else None,
             label_column=stored["label_column"],
             id=stored["id"],
             missing=tuple(stored["missing_words"]),

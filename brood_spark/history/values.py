@@ -48,24 +48,24 @@ class Labels:
     """The label column and its classes, as `level_name` spells them."""
 
     column: str
-    positive: str
+    positives: tuple[str, ...]
     negatives: tuple[str, ...]
 
     def code(self, value: object, missing: Collection[str] = ()) -> int:
         """Returns POSITIVE, NEGATIVE or UNLABELLED. Where training saw two classes, a third is refused."""
         name = level_name(value)
-        if name == self.positive:
+        if name in self.positives:
             return POSITIVE
         if name in self.negatives:
             return NEGATIVE
         if name is None or name.lower() in missing:
             return UNLABELLED
-        if name.casefold() == self.positive.casefold():
+        if name.casefold() in map(str.casefold, self.positives):
             return POSITIVE
-        if len(self.negatives) == 1 and name.casefold() != self.negatives[0].casefold():
+        if len(self.negatives) == len(self.positives) == 1 and name.casefold() != self.negatives[0].casefold():
             raise InputError(
-                f"The label {self.column!r} holds {value!r}, and the history columns know only {self.positive!r} and "
-                f"{self.negatives[0]!r}. Write the labels as they were in training."
+                f"The label {self.column!r} holds {value!r}, and the history columns know only {self.positives[0]!r} "
+                f"and {self.negatives[0]!r}. Write the labels as they were in training."
             )
         return NEGATIVE
 

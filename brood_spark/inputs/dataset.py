@@ -25,22 +25,25 @@ class Dataset:
     positive: int | None
     label_lag: float | None = None  # where rows have a time: how much older a row is before its label may be used
     coarse: bool = False  # whether equal rows are different records
+    all_classes: tuple[Label, ...] = ()  # for a model of many classes; the negative is then the largest
+    weight_scale: float = 1.0  # the rows that each stands for, on average, after a draw
 
     @staticmethod
     def of(source: Source, description: Description, binary: bool = False, cached: bool = True) -> "Dataset":
-        """Reads the labelled rows as arrays. With `binary`, the positive class is 1 and the rest 0."""
+        """Reads the labelled rows as arrays. With `binary`, the positive classes are 1 and the rest 0."""
         classes = description.classes.labels
         positive = description.positive
         numbers = np.arange(len(classes), dtype=np.int32)
-        if binary and positive is not None:
-            numbers = (numbers == positive).astype(np.int32)
-            classes = (classes[1 - positive] if len(classes) == 2 else f"not {classes[positive]}", classes[positive])
+        all_classes = classes if binary and positive is None else ()
+        if binary:
+            numbers = np.isin(numbers, description.positives).astype(np.int32)
+            classes = _two_sides(classes, description.positives, bool(all_classes))
             positive = 1
 
         def labelled(table: pa.Table) -> list[Rows]:
             rows = description.rows(table)
             rows = rows if rows.label.min() >= 0 else rows[rows.label >= 0]
-            return [rows.but(label=numbers[rows.label])]
+            return [rows.but(label=numbers[rows.label], kind=rows.label if all_classes else None)]
 
         kinds = (description.output_schema.field(name).type for name in description.schema.numeric)
         whole = np.array(list(map(whole_range, kinds)), float).reshape(-1, 2)
@@ -49,7 +52,7 @@ class Dataset:
         if cached and not source.quicker_than_cache:
             rows = rows.keep()
         label_lag = description.settings.split.gap if description.settings.time else None
-        return Dataset(rows, description.schema, whole, classes, counts, positive, label_lag)
+        return Dataset(rows, description.schema, whole, classes, counts, positive, label_lag, all_classes=all_classes)
 
     @property
     def size(self) -> int:
@@ -63,6 +66,15 @@ class Dataset:
     def where(self, condition: Callable[[Rows], np.ndarray], counts: np.ndarray) -> "Dataset":
         """Keeps the rows that meet the condition. `counts` are their numbers by class."""
         return replace(self, rows=self.rows.map(lambda block: block[condition(block)]), counts=counts)
+
+
+def _two_sides(labels: tuple[Label, ...], positives: list[int], many: bool) -> tuple[Label, Label]:
+    """Names the negative and the positive side."""
+    negatives = [label for number, label in enumerate(labels) if number not in positives]
+    if many:
+        return negatives[0], f"not {negatives[0]}"
+    positive = " or ".join(str(labels[number]) for number in positives) if positives[1:] else labels[positives[0]]
+    return f"not {positive}" if negatives[1:] else negatives[0], positive
 
 
 def rounded_totals(totals: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ def _copy_hashes(blocks: Iterator[Rows]) -> Iterator[tuple[Rows, np.ndarray]]:
     for rows in blocks:
         fields = (rows.score, rows.weight, rows.time, rows.group, rows.parts, rows.costs)
         others = np.column_stack([field for field in fields if field is not None])
-        values = hash_values(others, mix(rows.content, rows.label))
+        values = hash_values(others, mix(rows.content, rows.class_numbers))
         order = np.argsort(values)
         values = values[order]
         known, counts = earlier

@@ -9,7 +9,7 @@ import pyarrow as pa
 from brood_spark.core.settings import Csv, Settings
 from brood_spark.inputs.reading import NumberReader
 from brood_spark.model.drift import Observed
-from brood_spark.model.pipeline import REASON, Pipeline, Prediction, flagged
+from brood_spark.model.pipeline import REASON, Pipeline, Prediction
 from brood_spark.model.reasons import reason_texts
 from brood_spark.tables.description import costs_in
 from brood_spark.tables.levels import verbatim
@@ -29,7 +29,7 @@ class ScoredBatch(NamedTuple):
     numbers: pa.Table  # the batch, with its numbers read
     prediction: Prediction
     costs: np.ndarray | None
-    alerts: np.ndarray
+    predicted: np.ndarray  # places in `Target.predictions`
     observed: Observed
 
 
@@ -62,16 +62,18 @@ class BatchScorer:
         numbers = self.reader(table)
         prediction = model.predict(model.schema.features(numbers))
         costs = costs_in(numbers, model.cost)
-        alerts = flagged(prediction.probability, model.threshold, costs)
-        return ScoredBatch(numbers, prediction, costs, alerts, Observed.of(model, prediction, alerts))
+        alerts, predicted = model.decide(prediction, costs)
+        return ScoredBatch(numbers, prediction, costs, predicted, Observed.of(model, prediction, alerts))
 
     def added(self, table: pa.Table) -> tuple[pa.Table, Observed]:
         """Computes the columns that `predict` adds to a batch, and the batch's counts for the drift figures."""
         model = self.model
         schema = self.added_schema
         batch = self.scored(table)
-        labels = pa.array([str(label) for label in (model.target.negative, model.target.positive)])
-        columns = [batch.prediction.probability, labels.cast(schema.types[1]).take(batch.alerts.astype(np.int8))]
+        labels = pa.array([str(label) for label in model.target.predictions])
+        columns = [batch.prediction.probability, labels.cast(schema.types[1]).take(batch.predicted)]
+        if batch.prediction.by_class is not None:
+            columns += list(batch.prediction.by_class.T)
         if guard_columns := model.guard_columns(batch.prediction):
             novelty, novel, features, priority = guard_columns
             names = pa.array(model.schema.names).take(features[features >= 0])

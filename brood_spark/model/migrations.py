@@ -36,6 +36,9 @@ def from_format_2(stored: Json, read: Read) -> Json:
         "missing_words": [],
         "decimal_marks": {},
         "dates": {},
+        "positives": [],
+        "classes": [],
+        "predicts_likeliest": False,
         "absent_is_null": False,
         "codes": {"names": {}, "hidden": []},
         "history": None,
@@ -58,6 +61,7 @@ def _guard_of_format_2(prudence: Json, read: Read) -> Json:
     return {
         "prudence": prudence["mode"],
         "floor": prudence["floor"],
+        "side": 1,
         "level_counts": prudence["level_counts"],
         "cut": old["cut"],
         "left_out": old["left_out"],

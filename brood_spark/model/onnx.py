@@ -11,6 +11,7 @@ from brood_spark.core.rows import UNSEEN_LEVEL
 from brood_spark.errors import InputError
 from brood_spark.inputs.graph_values import GraphFeatures, Value, beside
 from brood_spark.inputs.reading import Inputs
+from brood_spark.model.classes import ClassEnsembles
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.tables.levels import LevelCodes, level_text, without_padding
 from brood_spark.tables.schema import doubles
@@ -33,11 +34,28 @@ def to_onnx(model: Pipeline) -> bytes:
 
     graph = Graph(reserved=[*model.schema.names, model.prefix])
     features = _features(graph, model.inputs)
-    values = model.guard.onnx(features, model.ensemble.onnx) if model.guard else [model.ensemble.onnx(features)]
-    outputs = {model.prefix + name: value for name, value in zip(("probability", "_novelty"), values, strict=False)}
+    outputs = {model.prefix + name: value for name, value in _outputs(model, features).items()}
     for name in outputs.keys() & model.schema.names:
         raise InputError(f"The feature {name!r} has the name of an output. Train again with predict.prefix set.")
     return graph.serialised(outputs, DESCRIPTION)
+
+
+def _outputs(model: Pipeline, features: GraphFeatures) -> dict[str, Value]:
+    members = model.ensemble
+    filled = model.guard.detector.gaps.filled_in_graph(features) if model.guard else features
+    own, shares = (
+        members.onnx_with_shares(filled) if isinstance(members, ClassEnsembles) else (members.onnx(filled), None)
+    )
+    outputs = dict(
+        zip(("probability", "_novelty"), model.guard.onnx(features, own) if model.guard else [own], strict=False)
+    )
+    if isinstance(members, ClassEnsembles) and shares:
+        probability = outputs["probability"]
+        for number, name in enumerate(model.target.class_columns):
+            outputs[name] = (
+                probability * -1 + 1 if number == members.ordinary else probability * shares.columns([number])
+            )
+    return outputs
 
 
 def graph_inputs(model: Pipeline, numbers: pa.Table) -> dict[str, np.ndarray]:

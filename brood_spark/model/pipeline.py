@@ -15,7 +15,7 @@ from brood_spark.guard.policy import Novelty, NoveltyPolicy
 from brood_spark.guard.queue import Queue
 from brood_spark.history.plan import HistoryPlan
 from brood_spark.inputs.reading import Inputs
-from brood_spark.model.ensemble import Ensemble
+from brood_spark.model.classes import ClassEnsembles, Members, class_probabilities
 from brood_spark.model.learnt_rows import RowSketch
 from brood_spark.model.reasons import Reasons, check_codes, leading_reasons
 from brood_spark.model.reference import Reference
@@ -33,9 +33,15 @@ GUARD_COLUMNS = {
 }
 
 
-def added_names(guarded: bool, reasons: bool, prefix: str) -> list[str]:
+def added_names(target: Target, guarded: bool, reasons: bool, prefix: str) -> list[str]:
     """Names the columns that `predict` adds."""
-    names = ["probability", "prediction", *(GUARD_COLUMNS if guarded else ()), *["_reasons"] * reasons]
+    names = [
+        "probability",
+        "prediction",
+        *target.class_columns,
+        *(GUARD_COLUMNS if guarded else ()),
+        *["_reasons"] * reasons,
+    ]
     return [prefix + name for name in names]
 
 
@@ -52,6 +58,7 @@ class Prediction(NamedTuple):
     margins: np.ndarray  # the members' own log-odds
     probability: np.ndarray
     findings: Novelty | None  # None without a guard
+    by_class: np.ndarray | None = None  # (n, classes): the probabilities of a model of many classes
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,7 @@ class Pipeline:
     """All its steps were fitted to the same rows."""
 
     inputs: Inputs
-    ensemble: Ensemble
+    ensemble: Members
     target: Target
     threshold: float
     ranges: np.ndarray  # (2, p): the lowest and highest training values
@@ -99,10 +106,10 @@ class Pipeline:
 
     def added_schema(self, reasons: bool = False) -> pa.Schema:
         """Describes the columns that `predict` adds."""
-        kinds = [pa.float64(), from_sql_name(self.target.type)]
+        kinds = [pa.float64(), from_sql_name(self.target.type), *[pa.float64()] * len(self.target.classes)]
         kinds += GUARD_COLUMNS.values() if self.guard else ()
         kinds += [pa.list_(REASON)] * reasons
-        return pa.schema(zip(added_names(bool(self.guard), reasons, self.prefix), kinds, strict=True))
+        return pa.schema(zip(added_names(self.target, bool(self.guard), reasons, self.prefix), kinds, strict=True))
 
     def priced(self, cost: Cost) -> "Pipeline":
         return self.under(Settings(cost=cost))
@@ -121,7 +128,7 @@ class Pipeline:
             return self
         if not 0 <= threshold <= 1:
             raise InputError(f"The threshold cannot be {threshold}. It is a probability, from 0 to 1.")
-        return replace(self, threshold=threshold, cost=Cost())
+        return replace(self, threshold=threshold, cost=Cost(), target=replace(self.target, predicts_likeliest=False))
 
     def refuse_missing(self, names: Sequence[str], wanted: Sequence[str]) -> None:
         """Refuses an input whose columns `names` lack one of those `wanted`."""
@@ -135,13 +142,28 @@ class Pipeline:
 
     def predict(self, features: Features, one_row: bool = False) -> Prediction:
         """Runs the guard and the members. `one_row` is quicker for a single row, and gives the same."""
-        if self.guard is None:
-            margins = self.ensemble.margins(features, one_row)
-            return Prediction(features, features, margins, special.expit(margins), None)
-        findings = self.guard.assess(features)
-        filled = self.guard.detector.gaps.filled(features)
-        margins = self.ensemble.margins(filled, one_row)
-        return Prediction(features, filled, margins, self.guard.probability(margins, findings), findings)
+        findings = self.guard.assess(features) if self.guard else None
+        filled = self.guard.detector.gaps.filled(features) if self.guard else features
+        if not isinstance(self.ensemble, ClassEnsembles):
+            margins = self.ensemble.margins(filled, one_row)
+            return Prediction(features, filled, margins, self.probability(margins, findings), findings)
+        margins, shares = self.ensemble.margins_and_shares(filled, one_row)
+        probability = self.probability(margins, findings)
+        by_class = class_probabilities(probability, shares, self.ensemble.ordinary)
+        return Prediction(features, filled, margins, probability, findings, by_class)
+
+    def decide(self, prediction: Prediction, costs: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Flags the alerts, and gives each row's `prediction` as a place in `Target.predictions`."""
+        alerts = flagged(prediction.probability, self.threshold, costs)
+        if prediction.by_class is None or not isinstance(self.ensemble, ClassEnsembles):
+            return alerts, alerts.astype(np.int8)
+        ordinary = self.ensemble.ordinary
+        if self.target.predicts_likeliest:
+            alerts = prediction.by_class.argmax(axis=1) != ordinary
+        likeliest_rare = np.where(np.arange(len(self.target.classes)) == ordinary, -1, prediction.by_class).argmax(
+            axis=1
+        )
+        return alerts, np.where(alerts, likeliest_rare, ordinary)
 
     def probability(self, margins: np.ndarray, findings: Novelty | None) -> np.ndarray:
         """Turns log-odds into probabilities, under the guard's floor."""
@@ -153,7 +175,7 @@ class Pipeline:
             return []
         novelty, novel, _ = prediction.findings
         novel_columns = self.guard.detector.novel_columns(prediction.features, novel)
-        return [novelty, novel, novel_columns, self.queue.priority(novelty, prediction.margins)]
+        return [novelty, novel, novel_columns, self.queue.priority(novelty, self.guard.side * prediction.margins)]
 
     def contributions(self, prediction: Prediction) -> np.ndarray:
         """Splits the logit of `probability` among the features, the base value and the guard, (n, p + c + 2)."""

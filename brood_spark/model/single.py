@@ -8,7 +8,7 @@ import numpy as np
 from brood_spark.core.settings.definitions import Cost
 from brood_spark.errors import InputError
 from brood_spark.inputs.single_row import numbers_of, plain_value
-from brood_spark.model.pipeline import Pipeline, Prediction, added_names, flagged
+from brood_spark.model.pipeline import Pipeline, Prediction, added_names
 from brood_spark.model.reasons import reason_texts
 from brood_spark.tables.description import bad_amounts
 from brood_spark.tables.levels import verbatim
@@ -40,14 +40,16 @@ def score_one(model: Pipeline, row: Mapping[Any, object], reasons: int = 0) -> d
     features = Features(np.array([[numbers[name] for name in schema.numeric]], float), np.array([codes], np.int32))
 
     prediction = model.predict(features, one_row=True)
-    alert = flagged(prediction.probability, model.threshold, _costs(model.cost, numbers))[0]
-    added: list[object] = [float(prediction.probability[0]), model.target.positive if alert else model.target.negative]
+    _, predicted = model.decide(prediction, _costs(model.cost, numbers))
+    added: list[object] = [float(prediction.probability[0]), model.target.predictions[predicted[0]]]
+    if prediction.by_class is not None:
+        added += prediction.by_class[0].tolist()
     if guard_columns := model.guard_columns(prediction):
         novelty, novel, novel_features, priority = (column[0].tolist() for column in guard_columns)
         added += [novelty, novel, [schema.names[feature] for feature in novel_features if feature >= 0], priority]
     if reasons:
         added.append(_reasons(model, prediction, reasons, values, numbers))
-    return dict(zip(added_names(bool(model.guard), bool(reasons), model.prefix), added, strict=True))
+    return dict(zip(added_names(model.target, bool(model.guard), bool(reasons), model.prefix), added, strict=True))
 
 
 def _reasons(

@@ -12,6 +12,7 @@ from brood_spark.guard.queue import Queue
 from brood_spark.history.plan import HistoryPlan
 from brood_spark.inputs.reading import Inputs
 from brood_spark.model import migrations
+from brood_spark.model.classes import ClassEnsembles
 from brood_spark.model.ensemble import Ensemble
 from brood_spark.model.files import (
     Read,
@@ -101,7 +102,7 @@ def _restored(stored: Json) -> Pipeline:
     guard = stored["guard"]
     return Pipeline(
         inputs=Inputs.restored(stored),
-        ensemble=Ensemble.restored(stored),
+        ensemble=(ClassEnsembles if stored["classes"] else Ensemble).restored(stored),
         target=Target.restored(stored),
         threshold=stored["threshold"],
         ranges=np.array(stored["ranges"], float).reshape(2, -1),

@@ -6,13 +6,14 @@ Most rows of the largest class are far from any other class. No cleaner searches
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
+from brood_spark.core.labels import class_number
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings, Undersample
 from brood_spark.sampling.cells import Cell, Cells
 from brood_spark.sampling.exchange import Askers, Neighbours, Surrounded, among, ask, of_classes
 from brood_spark.sampling.quotas import Quotas, Tally
 from brood_spark.sampling.screening import Screened, screened
-from brood_spark.sampling.table import Table, class_number
+from brood_spark.sampling.table import Table
 
 
 def cleaned_classes(table: Table, settings: Undersample, after_oversampler: bool = False) -> np.ndarray:

@@ -217,18 +217,22 @@ def _noted(result: Resampled, step: Step, quotas: Quotas) -> Resampled:
 class Targets:
     """BROOD's loss as soft labels and weights for the logistic loss."""
 
-    positive: int | None  # the positive class's number
+    positive: int | list[int] | None  # the positive class's number, or several
     share: float  # α: of the real training rows
     class_weights: np.ndarray
     settings: Brood
 
     @staticmethod
-    def of(counts: np.ndarray, positive: int | None, class_weights: np.ndarray, settings: Brood) -> "Targets":
-        return Targets(positive, 0.0 if positive is None else counts[positive] / counts.sum(), class_weights, settings)
+    def of(
+        counts: np.ndarray, positive: int | list[int] | None, class_weights: np.ndarray, settings: Brood
+    ) -> "Targets":
+        return Targets(
+            positive, 0.0 if positive is None else counts[positive].sum() / counts.sum(), class_weights, settings
+        )
 
     def targets(self, label: np.ndarray, origin: np.ndarray) -> np.ndarray:
         """NaN without a label or a positive class."""
-        positive = label == self.positive
+        positive = np.isin(label, [] if self.positive is None else self.positive)
         soft = np.minimum(1, np.where(positive, self.settings.c_ood_1, self.settings.c_ood_0) * self.share)
         return np.where((label < 0) | (self.positive is None), np.nan, np.where(origin == BROOD, soft, positive))
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from brood_spark.core.hashing import mix, unit
+from brood_spark.core.labels import class_number
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Brood
-from brood_spark.sampling.table import Space, Table, class_number
+from brood_spark.sampling.table import Space, Table
 
 # A position sorts as a byte string: the lateness, then the row key, then the identity.
 POSITION = np.dtype("S24")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
+from brood_spark.core.labels import class_number
 from brood_spark.core.ranks import quantiles
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Oversample, Settings, limits
@@ -21,7 +22,7 @@ from brood_spark.sampling.facts import ClassFacts, OversampleFacts
 from brood_spark.sampling.made import Made
 from brood_spark.sampling.one_hot import OneHot
 from brood_spark.sampling.quotas import joined
-from brood_spark.sampling.table import Table, class_number
+from brood_spark.sampling.table import Table
 from brood_spark.sampling.widths import rule_of_thumb
 
 MIXTURE_ROWS = 2048

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
+from brood_spark.core.labels import plain_spelling, positive_class  # noqa: F401
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import limits
 from brood_spark.core.survey import Survey
@@ -102,42 +103,3 @@ class Table:
         """The class with the fewest rows, if it has any. Of equal ones, that with the fewest real rows."""
         counts = self.survey.counts
         return int(np.lexsort((counts if self.real_counts is None else self.real_counts, counts, counts == 0))[0])
-
-
-def class_number(label: Any, classes: Sequence[Any], setting: str) -> int:
-    """Finds a label as users type it: `1` is 1.0, and `yes` is `Yes` unless both are classes."""
-    for spell in (str, plain_spelling):
-        spellings = [spell(other) for other in classes]
-        if spell(label) in spellings:
-            return spellings.index(spell(label))
-    shown = ", ".join(map(repr, classes[:10]))
-    raise InputError(f"{setting} names {label!r}, which is not a class. Choose among {shown}.")
-
-
-def plain_spelling(label: Any) -> str:
-    text = str(label).strip().casefold()
-    whole, point, rest = text.partition(".")
-    text = whole if point and whole.lstrip("-").isdigit() and not rest.strip("0") else text
-    return {"true": "1", "false": "0"}.get(text, text)
-
-
-def positive_class(classes: Sequence[Any], counts: np.ndarray, given: Any, name: str, ask: bool = False) -> int | None:
-    """The positive label's number; None among more than two classes, unless the setting `name` gives it.
-
-    With `ask`, a 1, true or yes that covers most rows is refused.
-    """
-    if given is not None:
-        return class_number(given, classes, name)
-    if len(classes) != 2:
-        return None
-    spellings = [plain_spelling(label) for label in classes]
-    for negative, positive in (("0", "1"), ("-1", "1"), ("no", "yes")):
-        if {negative, positive} == set(spellings):
-            number = spellings.index(positive)
-            if ask and (share := counts[number] / counts.sum()) > 0.8:
-                raise InputError(
-                    f"The label {classes[number]!r} covers {share:.0%} of the rows, so it may not be the class "
-                    f"you look for. Say which is: {name} {classes[1 - number]} or {name} {classes[number]}."
-                )
-            return number
-    return int(counts[1] <= counts[0])

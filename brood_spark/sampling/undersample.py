@@ -7,12 +7,13 @@ import numpy as np
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import unit
+from brood_spark.core.labels import class_number
 from brood_spark.core.ranks import select
 from brood_spark.core.rows import Rows, repeat_numbers, run_starts, spread
 from brood_spark.core.settings import Undersample
 from brood_spark.errors import InputError
 from brood_spark.sampling.quotas import ALL, NONE, Quotas, Tally, copy_numbers, dealt, draws
-from brood_spark.sampling.table import Table, class_number
+from brood_spark.sampling.table import Table
 
 Scores = Callable[[Rows], np.ndarray]  # from 0 to 1, for each row
 

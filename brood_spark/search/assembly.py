@@ -34,6 +34,7 @@ from brood_spark.search.choice import Classifier
 from brood_spark.search.stand_ins import HeldOutMargins
 from brood_spark.tables.schema import Features
 
+ORDINARY_SHARE = 0.55  # a positive class above this is the ordinary one, from which the guard learns
 TRUSTED_ERRORS = 2.0  # a gap between expected and observed positives of fewer standard errors is taken for luck
 
 
@@ -99,7 +100,9 @@ class Assembler:
         queue = None
         if guard and negatives is not None:
             novelty = guard.detector.novelty(Features.of(negatives.rows))
-            queue = Queue.fit(negatives, novelty, held_out_margins(negatives.rows) + shift, settings.guard.share)
+            queue = Queue.fit(
+                negatives, novelty, guard.side * (held_out_margins(negatives.rows) + shift), settings.guard.share
+            )
 
         def probabilities(block: _HeldOutBlock) -> tuple[Scored, np.ndarray]:
             margins = block.margins.score + shift
@@ -125,7 +128,7 @@ class Assembler:
             codes=settings.codes,
             history=self.history,
         )
-        return Assembled(pipeline, held_out, measured, len(classifier.stand_ins.each) == 1)
+        return Assembled(pipeline, held_out, measured, classifier.stand_ins.hold_one_part)
 
     def monitored(self, assembled: Assembled) -> Pipeline:
         """Adds what a stored model needs to watch later rows: the drift reference and a sketch of its own rows."""
@@ -175,6 +178,9 @@ class Assembler:
         settings = self.settings
         level_counts = [len(levels) for levels in self.data.schema.levels]
         rows = self.data.rows.map(self._as_later)
+        side = 1 if self.positive_share <= ORDINARY_SHARE else -1
+        if side < 0:
+            rows = rows.map(lambda block: block.but(label=1 - block.label))
         detector, negatives = fit_detector(
             rows,
             self.holdout,
@@ -185,7 +191,8 @@ class Assembler:
             self.importance,
             self.data.schema.date_places,
         )
-        return NoveltyPolicy(detector, self.prudence, min(1.0, settings.guard.c * self.positive_share)), negatives
+        rare_share = self.positive_share if side > 0 else 1 - self.positive_share
+        return NoveltyPolicy(detector, self.prudence, min(1.0, settings.guard.c * rare_share), side), negatives
 
 
 def _held_out(

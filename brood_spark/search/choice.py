@@ -8,6 +8,7 @@ from brood_spark.core.settings import Settings
 from brood_spark.evaluation.splits import Fold
 from brood_spark.learners.boosting import BoostedTrees
 from brood_spark.learners.constraints import Constraints
+from brood_spark.model.classes import Members
 from brood_spark.model.ensemble import Ensemble
 from brood_spark.search.plan import Ingredient, Plan
 from brood_spark.search.recipe import Recipe
@@ -27,7 +28,7 @@ class TrialRecord:
 class Classifier(NamedTuple):
     """Fitted members, with what tells how they score rows that they did not learn from."""
 
-    ensemble: Ensemble
+    ensemble: Members
     stand_ins: StandIns
 
     @staticmethod
@@ -45,7 +46,7 @@ class Choice:
     plan: Plan
     model: Classifier
     baseline: Classifier  # plain XGBoost, which learnt from the same rows
-    unresampled: Ensemble | None  # what the same search gives without any resampling; None if that is the model
+    unresampled: Members | None  # what the same search gives without any resampling; None if that is the model
     trials: Sequence[TrialRecord]
     shown: TrialResult  # whose rows the report counts and draws
     notes: Sequence[str] = ()

@@ -11,6 +11,7 @@ from brood_spark.inputs.dataset import Dataset
 from brood_spark.learners.capacity import Capacity
 from brood_spark.learners.constraints import Constraints
 from brood_spark.search.bags import bagged
+from brood_spark.search.by_class import choose_by_class
 from brood_spark.search.choice import Choice, by_method
 from brood_spark.search.racing import raced
 from brood_spark.search.trials import Runner, fits_a_task
@@ -34,8 +35,13 @@ def choose(
 ) -> Choice:
     known = data.where(lambda rows: fold.parts(rows) <= VALID, counts[TRAIN] + counts[VALID])
     runner = Runner(known, settings, capacity)
-    if settings.method != "auto":
-        return by_method(runner, fold, constraints)
-    limit = settings.train.time_limit
-    deadline = time.time() + SEARCH_SHARE * limit if limit else None
-    return (bagged if is_bagged(data, counts, settings) else raced)(runner, fold, constraints, deadline)
+    bags = is_bagged(data, counts, settings)
+
+    def of_two_classes(runner: Runner) -> Choice:
+        if settings.method != "auto":
+            return by_method(runner, fold, constraints)
+        limit = runner.settings.train.time_limit
+        deadline = time.time() + SEARCH_SHARE * limit if limit else None
+        return (bagged if bags else raced)(runner, fold, constraints, deadline)
+
+    return choose_by_class(runner, of_two_classes) if data.all_classes else of_two_classes(runner)

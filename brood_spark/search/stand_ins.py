@@ -16,7 +16,7 @@ from brood_spark.core.hashing import mix, unit
 from brood_spark.core.rows import BLOCK_VALUES, Rows
 from brood_spark.core.survey import sample
 from brood_spark.evaluation.splits import TRAIN, VALID
-from brood_spark.model.ensemble import Ensemble
+from brood_spark.model.classes import Members
 from brood_spark.tables.schema import Features
 
 MATCHED_ROWS = 20_000  # over all stand-ins
@@ -45,7 +45,7 @@ class QuantileMatch:
 @dataclass(frozen=True)
 class StandIn:
     parts: Parts  # TRAIN for the rows that it learnt from, and VALID for those that it scores
-    ensemble: Ensemble
+    ensemble: Members
     match: QuantileMatch | None = None
 
 
@@ -78,11 +78,22 @@ class StandIns:
     features: int
 
     @property
-    def held_out_rows(self) -> Blocks[Rows]:
-        holder = HeldOutMargins([StandIn(stand_in.parts, Ensemble(())) for stand_in in self.each]).holder
-        return self.rows.map(lambda block: block[holder(block) >= 0])
+    def hold_one_part(self) -> bool:
+        """Whether the held-out rows are the validation rows of one split."""
+        return len(self.each) == 1
 
-    def margins_for(self, ensemble: Ensemble) -> HeldOutMargins:
+    @property
+    def holds(self) -> Callable[[Rows], np.ndarray]:
+        """A function that flags the held-out rows, and is light for tasks to carry."""
+        all_parts = [stand_in.parts for stand_in in self.each]
+        return lambda rows: np.any([parts(rows) == VALID for parts in all_parts], axis=0)
+
+    @property
+    def held_out_rows(self) -> Blocks[Rows]:
+        holds = self.holds
+        return self.rows.map(lambda block: block[holds(block)])
+
+    def margins_for(self, ensemble: Members) -> HeldOutMargins:
         """Returns what stands for this ensemble's log-odds on the held-out rows."""
         if len(self.each) == 1 and self.each[0].ensemble is ensemble:
             return HeldOutMargins(self.each)

@@ -19,6 +19,7 @@ from brood_spark.evaluation.splits import TRAIN, VALID, Fold
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.learners.capacity import Capacity
 from brood_spark.learners.classic import NearestNeighbours
+from brood_spark.model.classes import Members
 from brood_spark.model.ensemble import Ensemble
 from brood_spark.sampling.methods import Resampled
 from brood_spark.sampling.picture import Picture, picture_of
@@ -64,7 +65,7 @@ class TrialResult:
         return Ensemble((self.fit().member,))
 
 
-def margins_of(ensemble: Ensemble) -> Margins:
+def margins_of(ensemble: Members) -> Margins:
     return lambda rows: ensemble.margins(Features.of(rows))
 
 

@@ -2,6 +2,7 @@
 
 from typing import NoReturn
 
+from brood_spark.sklearn.auto import AutoClassifier
 from brood_spark.sklearn.brood import BROOD, Samples
 from brood_spark.sklearn.categorical import SMOTEN, SMOTENC
 from brood_spark.sklearn.classifier import BROODClassifier
@@ -31,6 +32,7 @@ __all__ = [
     "SMOTEN",
     "SMOTENC",
     "AllKNN",
+    "AutoClassifier",
     "BROODClassifier",
     "BorderlineSMOTE",
     "DirichletSMOTE",

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from brood_spark.core.labels import positive_class
 from brood_spark.core.records import as_json
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Brood, Settings, validated
@@ -17,7 +18,6 @@ from brood_spark.encoders.fitting import encoded_table
 from brood_spark.errors import InputError
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.sampling.methods import Targets, resample
-from brood_spark.sampling.table import positive_class
 from brood_spark.sklearn.base import RandomState, keywords
 from brood_spark.sklearn.containers import Given, Matrix, is_polars, stacked
 from brood_spark.sklearn.inputs import Inputs, checked, seed_of

@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix, unit
+from brood_spark.core.labels import positive_class
 from brood_spark.core.rows import Rows
 from brood_spark.errors import InputError
 from brood_spark.guard.fitting import fit_detector
 from brood_spark.inputs.holdout import Holdout
-from brood_spark.sampling.table import positive_class
 from brood_spark.sklearn.base import RandomState
 from brood_spark.sklearn.inputs import Inputs, checked, seed_of
 from brood_spark.tables.schema import Features

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from brood_spark.core.labels import positive_classes
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
 from brood_spark.core.settings.definitions import Cost
@@ -58,6 +59,13 @@ class Description:
     def carried(self) -> list[str]:
         """The columns that an artificial row takes from its parent."""
         return [name for name, role in self.roles.items() if not role.is_feature and role.name != "label"]
+
+    @property
+    def positives(self) -> list[int]:
+        """The classes that count as positive. Without any that the settings name, those are all but the largest."""
+        if self.positive is None or isinstance(self.settings.positive, tuple):
+            return positive_classes(self.classes.labels, self.counts, self.settings.positive, "--positive")
+        return [self.positive]
 
     def sources(self, table: pa.Table) -> np.ndarray:
         """Returns the hash by which each row's carried columns are found again."""

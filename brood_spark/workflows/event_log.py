@@ -69,7 +69,7 @@ def history_plan(log: Source, settings: Settings) -> HistoryPlan | None:
         description = describe(log, _with_roles(settings, plan.only([])))
     except InputError:  # the log's own columns may be of no use without their history
         return plan
-    if set(description.schema.names) <= set(plan.inputs) or description.positive is None:
+    if set(description.schema.names) <= set(plan.inputs):
         return plan
     from brood_spark.learners.ranking import ranked_features
 

@@ -1,13 +1,14 @@
 """The steps from a described table to fitted models: split, choose, assemble, and refit."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from brood_spark.core.progress import Timings
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings, steps_of
+from brood_spark.core.settings.samplers import SIZED_UNDERSAMPLERS
 from brood_spark.errors import InputError
 from brood_spark.evaluation import insight
 from brood_spark.evaluation.late_dates import late_dates
@@ -32,10 +33,9 @@ from brood_spark.search.refit import refitted
 from brood_spark.search.trials import Runner
 from brood_spark.tables.description import Description
 from brood_spark.tables.source import refuse_clashes
-from brood_spark.tables.types import sql_name
-from brood_spark.workflows.describing import binary_dataset
 from brood_spark.workflows.event_log import LearningTable
 from brood_spark.workflows.job import refuse_several_splits
+from brood_spark.workflows.labelling import check_many_classes, has_many_classes, target_of
 from brood_spark.workflows.splitting import TrainSplit
 
 
@@ -65,7 +65,9 @@ class Search:
         description = with_time_features(source, table.description, settings.method == "auto", late or {})
         constraints = constraints_of(description, settings)
         _refuse_early(description, constraints)
-        everything = binary_dataset(source, description)
+        everything = Dataset.of(source, description, binary=True, cached=False)
+        _refuse_clashes(description, target_of(description, everything))
+        everything = everything if source.quicker_than_cache else replace(everything, rows=everything.rows.keep())
         capacity = Capacity.of(source.engine, everything.rows.slots)
         _refuse_too_large(everything, capacity, settings)
         with timings.step("split"):
@@ -133,7 +135,7 @@ class Search:
             holdout=Holdout.of_latest(data.rows, settings.seed, settled_from) if settings.time else by_part,
             inputs=Inputs.of(self.description, data.schema),
             history=self.history,
-            target=_target(self.description, data),
+            target=target_of(self.description, data),
             settings=settings,
             prudence=settings.guard.prudence or ("off" if self.constraints.signs else "floor"),
             positive_share=positive_share,
@@ -165,17 +167,25 @@ def _refuse_early(description: Description, constraints: Constraints) -> None:
     settings = description.settings
     refuse_several_splits(settings)
     check_codes(settings.codes, description.schema.names)
-    needed = dict.fromkeys([*description.schema.names, *settings.cost.columns])
-    refuse_clashes(needed, added_names(settings.guard.enabled, True, settings.predict.prefix), CLASH_REMEDY)
+    if has_many_classes(description):
+        check_many_classes(description)
     if constraints.signs and settings.guard.enabled and settings.guard.prudence in ("floor", "both"):
         raise InputError(
             f"guard.prudence = {settings.guard.prudence} would break the monotone constraints. Leave it unset."
         )
 
 
+def _refuse_clashes(description: Description, target: Target) -> None:
+    """Refuses a feature that is named like a column that `predict` adds, and classes that only case tells apart."""
+    settings = description.settings
+    refuse_clashes(target.class_columns, remedy="Rename one of these classes")
+    needed = dict.fromkeys([*description.schema.names, *settings.cost.columns])
+    refuse_clashes(needed, added_names(target, settings.guard.enabled, True, settings.predict.prefix), CLASH_REMEDY)
+
+
 def _refuse_too_large(data: Dataset, capacity: Capacity, settings: Settings) -> None:
     """Refuses a table that the workers cannot hold, unless the method drops most negatives."""
-    if {"undersample", "hard_negatives", "near_miss"} & set(steps_of(settings.method)):
+    if set(SIZED_UNDERSAMPLERS) & set(steps_of(settings.method)):
         return
     held = min(data.size, settings.train.max_rows) if settings.method == "auto" else data.size
     capacity.refuse_too_large(
@@ -188,14 +198,4 @@ def _explained(valid: Rows, share: float) -> Rows:
     positives = round(insight.EXPLAINED_ROWS * max(share, 0.1))
     return Rows.concat(
         [valid[valid.label == 1][:positives], valid[valid.label == 0][: insight.EXPLAINED_ROWS - positives]]
-    )
-
-
-def _target(description: Description, data: Dataset) -> Target:
-    classes = description.classes
-    negative, positive = data.classes
-    if len(classes.labels) == 2:
-        return Target(classes.name, sql_name(classes.values.type), negative, positive)
-    return Target(
-        classes.name, "string", negative, str(positive), [name for name in classes.labels if name != positive]
     )

@@ -116,7 +116,9 @@ def augment(source: Source, description: Description, timings: Timings, cached: 
     with timings.step("sample"):
         made = resample(table, settings, pilot_scores(table, encoder, settings))
         made = made.cached() if cached else made
-    targets = Targets.of(totals, description.positive, made.class_weights, settings.brood)
+    targets = Targets.of(
+        totals, None if description.positive is None else description.positives, made.class_weights, settings.brood
+    )
 
     def place(rows: Rows) -> Placed:
         parts = fold.parts(rows) if fold else np.zeros(len(rows), np.int64)

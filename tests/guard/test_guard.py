@@ -10,9 +10,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 from sklearn.utils.estimator_checks import check_estimator
 
+from brood_spark.core.hashing import unit
 from brood_spark.core.rows import Rows
 from brood_spark.engines.local import Local
 from brood_spark.guard import samples as guard_samples
@@ -329,7 +330,8 @@ def test_the_estimator_learns_from_the_ordinary_class_whatever_it_is_called(labe
 
 
 @pytest.mark.parametrize("share", [0, 0.2, 0.56, 0.9])
-def test_the_guard_gets_its_share_of_the_false_alerts(ordinary, share):
+def test_the_guard_gets_its_share_of_the_false_alerts(ordinary, share, monkeypatch):
+    monkeypatch.setitem(globals(), "margins", lambda rows: special.logit(unit(rows.key)))  # unrelated to novelty
     guard, queue = with_queue(payments(6000, 0), payments(12_000, 1), share=share)
     novelty = guard.novelty(Features.of(ordinary))
     alerts = np.argsort(-queue.priority(novelty, margins(ordinary)))[:1500]

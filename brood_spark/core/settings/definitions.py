@@ -123,7 +123,9 @@ class Settings:
         None, "A Spark master, or `sc://` for Spark Connect. Unset: in the process, or local mode"
     )
     label: str | None = setting(None, "The label column")
-    positive: Label | None = setting(None, "The positive label. Unset: 1, true or yes, else the rarer value")
+    positive: Label | tuple[Label, ...] | None = setting(
+        None, "The positive label, or several. Unset: 1, true or yes, else the rarer value; for `train`, many classes"
+    )
     id: str | None = setting(None, "A column that identifies rows; it fills `_parent`")
     weight: str | None = setting(None, "A column of row weights, finite and not negative")
     exclude: Names = setting((), "Columns that are carried along and are not features")
