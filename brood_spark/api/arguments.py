@@ -28,6 +28,12 @@ _ASSIGNMENT = re.compile(r"--set (\w+)\.(\w+)=([\w.-]*\w)")
 
 def settings_from(function: str, keywords: Mapping[str, object], refused: tuple[str, ...] = ()) -> Settings:
     """None stands for a default. A setting that the function could not honour is refused."""
+    label = keywords.get("label")
+    if hasattr(label, "__len__") and not isinstance(label, str):
+        raise InputError(
+            f"`label` is the name of a column, and got a {type(label).__name__}. Put the labels in the table, as in "
+            f'{function}(X.assign(y=y), "y"), or use brood_spark.sklearn.'
+        )
     settings = validated({key: value for key, value in keywords.items() if value is not None})
     for key in FIELDS:
         unused = key in FOR_COMMANDS or key.startswith((*FOR_COMMANDS_SECTIONS, *refused))

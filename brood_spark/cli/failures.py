@@ -5,7 +5,7 @@ import traceback
 from typing import NamedTuple
 
 from brood_spark.engines.java import SPARK_3_NEEDS_OLDER_JAVA
-from brood_spark.errors import InputError
+from brood_spark.errors import InputError, printable
 
 # Python, Arrow, the JVM and executors each wrap these in their own exceptions, so only the text is common to all.
 _FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded|DiskSpace quota|No space available in any of")
@@ -30,7 +30,7 @@ def explained(error: Exception) -> Failure:
         return Failure(2, f"Error: {SPARK_3_NEEDS_OLDER_JAVA}")
     if isinstance(error, InputError):
         return Failure(2, f"Error: {error}")
-    return Failure(1, trace)
+    return Failure(1, printable(trace))
 
 
 def _java_traces(error: BaseException | None) -> str:

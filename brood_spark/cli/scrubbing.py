@@ -21,7 +21,8 @@ class _Scrubbed:
         self._secrets = secrets
 
     def write(self, text: str) -> int:
-        self._stream.write(self._secrets.removed_from(text))
+        encoding = getattr(self._stream, "encoding", None) or "utf-8"  # a pipe on Windows lacks most characters
+        self._stream.write(self._secrets.removed_from(text).encode(encoding, "backslashreplace").decode(encoding))
         return len(text)
 
     def __getattr__(self, name: str) -> object:

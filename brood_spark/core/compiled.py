@@ -2,39 +2,48 @@
 
 numba's own cache watches only the file that defines a kernel, and not the helpers and constants that the kernel
 takes in from other files. So each state of all those sources gets a cache folder of its own.
+
+numba has no public way to choose a function's cache folder. With a release whose internals have changed, the kernels
+are compiled in every process instead.
 """
 
 import contextlib
 import functools
 import hashlib
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from importlib import resources
 from importlib.resources.abc import Traversable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numba
-from numba.core import caching
-from numba.core.dispatcher import Dispatcher
-from numba.misc.appdirs import AppDirs
+
+if TYPE_CHECKING:
+    from numba.core.dispatcher import Dispatcher
 
 # Kernels allocate nothing. Without reference counts, threads that share an array do not contend for it.
 OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy"}
 # Any kernel may take in code from these, and from its own package.
 SHARED_PACKAGES = frozenset({"core", "geometry", "sampling"})
 
+FOLDER_PREFIX = "brood-spark-kernels-"
+
 Function = Callable[..., Any]  # compiled code passes types that Python's annotations cannot name
 
 
-def kernel(function: Function) -> Dispatcher:
+def kernel(function: Function) -> "Dispatcher":
     """Compiles on first use and caches on disk, so that a Python worker loads instead of compiling."""
     compiled = numba.njit(**OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable
-        compiled._cache = _Cache(function)
+    # RuntimeError means that no folder is writable, and the others that numba has changed.
+    with contextlib.suppress(RuntimeError, ImportError, AttributeError, TypeError):
+        cache = _cache_class()(function)
+        if FOLDER_PREFIX in cache.cache_path:  # in a folder of numba's choice, a kernel could be stale
+            compiled._cache = cache
     return compiled
 
 
-def inlined(function: Function) -> Dispatcher:
+def inlined(function: Function) -> "Dispatcher":
     """A helper of kernels."""
     return numba.njit(forceinline=True, **OPTIONS)(function)
 
@@ -54,7 +63,7 @@ def _digest_of(packages: frozenset[str]) -> str:
     return hashlib.sha256(b"\0".join(sources)).hexdigest()[:16]
 
 
-class _Locator(caching._CacheLocator):
+class _Locator:
     """The first writable one of NUMBA_CACHE_DIR, the package's `__pycache__` and the user's cache folder."""
 
     def __init__(self, function: Function, parent: str) -> None:
@@ -64,7 +73,12 @@ class _Locator(caching._CacheLocator):
         self._py_file = function.__code__.co_filename  # numba's warnings name it
 
     def get_cache_path(self) -> str:
-        return os.path.join(self.parent, f"brood-spark-kernels-{self.digest}")
+        return os.path.join(self.parent, FOLDER_PREFIX + self.digest)
+
+    def ensure_cache_path(self) -> None:
+        """Makes the folder, and raises OSError unless it can be written."""
+        os.makedirs(self.get_cache_path(), exist_ok=True)
+        tempfile.TemporaryFile(dir=self.get_cache_path()).close()
 
     def get_source_stamp(self) -> str:
         return self.digest
@@ -74,6 +88,8 @@ class _Locator(caching._CacheLocator):
 
     @classmethod
     def from_function(cls, function: Function, path: str) -> "_Locator | None":
+        from numba.misc.appdirs import AppDirs
+
         beside = os.path.join(os.path.dirname(path), "__pycache__") if os.path.isfile(path) else None
         for parent in filter(None, (numba.config.CACHE_DIR, beside, AppDirs("numba", False).user_cache_dir)):
             locator = cls(function, parent)
@@ -83,13 +99,19 @@ class _Locator(caching._CacheLocator):
         return None
 
 
-class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes = (_Locator,)
+@functools.cache
+def _cache_class() -> type:
+    """Returns numba's cache of functions, with `_Locator` to choose the folder."""
+    from numba.core import caching
 
+    class Storage(caching.CompileResultCacheImpl):
+        _locator_classes = (_Locator,)
 
-class _Cache(caching.FunctionCache):
-    _impl_class = _Storage
+    class Cache(caching.FunctionCache):
+        _impl_class = Storage
 
-    def _guard_against_spurious_io_errors(self) -> contextlib.AbstractContextManager[None]:
-        """A cache that has become full or unreadable costs time, and fails nothing."""
-        return contextlib.suppress(OSError)
+        def _guard_against_spurious_io_errors(self) -> contextlib.AbstractContextManager[None]:
+            """A cache that has become full or unreadable costs time, and fails nothing."""
+            return contextlib.suppress(OSError)
+
+    return Cache

@@ -5,7 +5,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from brood_spark.errors import printable
+
+
+def _make_printable(record: logging.LogRecord) -> bool:
+    """Spells out the control characters in a line, which may quote a column's name."""
+    if (message := record.getMessage()) != printable(message):
+        record.msg = printable(message)
+        record.args = ()
+    return True
+
+
 log = logging.getLogger("brood_spark")
+log.addFilter(_make_printable)
 
 
 def duration(seconds: float) -> str:

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import joblib
 
+from brood_spark.core import cgroups
 from brood_spark.core.blas import one_blas_thread
 
 T = TypeVar("T")
@@ -16,15 +17,16 @@ U = TypeVar("U")
 
 
 @functools.cache
-def _cores() -> int:
-    return joblib.cpu_count()
+def core_count() -> int:
+    """Returns the cores that this process may use: the machine's, or the quota of its container or batch job."""
+    return min([joblib.cpu_count(), *cgroups.core_limits()])
 
 
 def thread_count() -> int:
     """All cores, or OMP_NUM_THREADS, which Spark sets to a task's share. One, within a thread of `in_threads`."""
     if threading.current_thread().name.startswith(__name__):
         return 1
-    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or _cores())
+    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or core_count())
 
 
 def in_threads(function: Callable[[T], U], items: Iterable[T]) -> list[U]:

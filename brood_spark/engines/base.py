@@ -1,7 +1,7 @@
 """What the commands ask of an engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
@@ -43,6 +43,9 @@ class Engine(ABC):
     @abstractmethod
     def worker_memory(self) -> int | None:
         """The bytes that one XGBoost worker can count on, if that is known."""
+
+    def check_shared(self, sizes: Mapping[str, int | None]) -> None:  # noqa: B027 - one process shares all its files
+        """Refuses local URIs that an executor lacks, or holds in another size. A folder's size is None."""
 
     def versions(self) -> dict[str, str]:
         """Of the engine's own libraries."""

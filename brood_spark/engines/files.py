@@ -114,7 +114,7 @@ class ArrowFiles(Files):
 
 
 def locate_with_arrow(path: str) -> tuple[Files, str]:
-    uri = resolved(path if URI.match(path) else f"file:{os.path.abspath(os.path.expanduser(path))}")
+    uri = resolved(path) if URI.match(path) or path.startswith("file:") else local_uri(os.path.expanduser(path))
     with reaching(path):
         return ArrowFiles(uri), uri
 
@@ -128,7 +128,28 @@ def reaching(path: str) -> Iterator[None]:
 
 
 def resolved(uri: str) -> str:
-    return f"file:{os.path.realpath('/' + uri[5:].lstrip('/'))}" if uri.startswith("file:") else uri.rstrip("/")
+    """Returns the URI in one spelling, with the links and dots of a local path resolved."""
+    if not uri.startswith("file:"):
+        return uri.rstrip("/")
+    path = shown(uri)
+    for spelling in (path, path.lstrip("/")):
+        if os.path.splitdrive(spelling)[0] and not spelling.startswith("///"):  # a Windows share or drive
+            return local_uri(spelling)
+    return local_uri("/" + path.lstrip("/"))
+
+
+def local_uri(path: str) -> str:
+    """Returns a local path as a URI. It has forward slashes on Windows too, as in `file:C:/data`."""
+    return "file:" + os.path.realpath(path).replace(os.path.sep, "/")
+
+
+def not_shared(uri: str, size: int | None, seen_size: int | None) -> InputError:
+    """Describes a local path that a task sees otherwise than the driver does. `seen_size` is None if it is absent."""
+    if seen_size is None:
+        cause = f"The driver has {shown(uri)}, and an executor does not"
+    else:
+        cause = f"{shown(uri)} has {size:,} bytes on the driver, and {seen_size:,} where a task reads it"
+    return InputError(f"{cause}. Use storage that all machines share, and files that do not change during the run.")
 
 
 def shown(uri: str) -> str:

@@ -1,16 +1,15 @@
 """The engine that runs in this process, on threads. It needs no Java."""
 
-import contextlib
 import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import TypeVar
 
 import psutil
 
+from brood_spark.core import cgroups
 from brood_spark.core.blocks import Blocks, Gang
 from brood_spark.core.settings import Settings
 from brood_spark.core.threads import in_threads, slices, thread_count
@@ -22,7 +21,6 @@ T = TypeVar("T")
 U = TypeVar("U")
 V = TypeVar("V")
 
-CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 REDUCED_TOGETHER = 8  # items, by one thread
 
 
@@ -102,12 +100,8 @@ class Streamed(Blocks[T]):
 
 
 def machine_memory() -> int:
-    """In bytes; within a container, its limit."""
-    limits = [psutil.virtual_memory().total]
-    for path in CONTAINER_LIMITS:
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min(limits)
+    """Returns the bytes that this process may use: the machine's, or the limit of its container or batch job."""
+    return min([psutil.virtual_memory().total, *cgroups.memory_limits()])
 
 
 class LocalEngine(Engine):

@@ -2,16 +2,19 @@
 
 Catalogs differ in two ways that Spark does not tell, so an empty table under a passing name finds them out:
 
-- Delta, Iceberg and other V2 catalogs have a REPLACE TABLE. In Hive and Glue the rows are overwritten.
+- Delta, Iceberg and other V2 catalogs have a REPLACE TABLE. In Hive and Glue the rows are overwritten, after
+  a copy has been put aside.
 - Most keep the table property that marks a table as ours. JDBC keeps none, and gets a table of one row instead.
 """
 
+import functools
 import re
 import uuid
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from brood_spark.core.progress import log
 from brood_spark.engines.base import Engine
 from brood_spark.engines.files import contains
 from brood_spark.errors import InputError
@@ -23,6 +26,7 @@ _PART = r"(?:\w+|`[^`]+`)"
 SESSION_CATALOG = "spark_catalog"
 MARK = "brood_spark.fingerprint"
 MARK_TABLE_SUFFIX = "_brood_spark"
+BACKUP_SUFFIX = "_brood_spark_previous"
 UNFINISHED = "unfinished"  # the mark while rows are being written
 
 
@@ -106,7 +110,7 @@ class OutputTable:
     def _create(self, name: str, rows: "DataFrame", abilities: Abilities, mark: str) -> None:
         writer = rows.writeTo(name)
         if self.parts[0] == SESSION_CATALOG:  # or Spark 3.5 would make a Hive table of text files
-            writer = writer.using(self.engine.setting("spark.sql.sources.default", "parquet"))
+            writer = writer.using(self._provider)
         if abilities.keeps_properties:
             writer = writer.tableProperty(MARK, mark)
         if abilities.replaces:
@@ -115,17 +119,48 @@ class OutputTable:
             self.spark.sql(f"DROP TABLE IF EXISTS {name}")
             writer.create()
 
-    def _overwrite(self, rows: "DataFrame", abilities: Abilities, mark: str) -> None:
-        """The table exists before its files do: files without a table would block every later run."""
-        if self.spark.catalog.tableExists(self.name) and self.spark.table(self.name).dtypes == rows.dtypes:
-            self._set_property(UNFINISHED)  # the table stays, and with it what has been granted on it
-        else:
-            self._create(self.name, rows.limit(0), abilities, UNFINISHED)
-        rows.write.insertInto(self.name, overwrite=True)
-        self._set_property(mark)
+    @functools.cached_property
+    def _provider(self) -> str:
+        """Returns the format of a table in the session's catalog: the earlier table's, or else the catalog's own."""
+        if self.spark.catalog.tableExists(self.name):
+            description = self.spark.sql(f"DESCRIBE TABLE EXTENDED {self.name}").collect()
+            for key, value, _ in reversed(description):  # the columns come first, and one may have this name
+                if key == "Provider":
+                    return value
+        return default_provider(self.engine.setting)
 
-    def _set_property(self, mark: str) -> None:
-        self.spark.sql(f"ALTER TABLE {self.name} SET TBLPROPERTIES ('{MARK}' = '{mark}')")
+    def _overwrite(self, rows: "DataFrame", abilities: Abilities, mark: str) -> None:
+        """Replaces the rows in a catalog that cannot do so atomically, and puts the earlier ones back on a failure."""
+        backup = self._beside(BACKUP_SUFFIX)
+        if earlier_mark := self.fingerprint():
+            self._fill(backup, self.spark.table(self.name), abilities, earlier_mark)
+        try:
+            self._fill(self.name, rows, abilities, mark)
+        except BaseException:
+            self._restore(backup, abilities)
+            raise
+        self.spark.sql(f"DROP TABLE IF EXISTS {backup}")
+
+    def _restore(self, backup: str, abilities: Abilities) -> None:
+        """Copies a finished backup into the table. That may be the backup of a run that was killed."""
+        try:
+            if self.spark.catalog.tableExists(backup) and (mark := self._property_of(backup)) not in (None, UNFINISHED):
+                self._fill(self.name, self.spark.table(backup), abilities, str(mark))
+                self.spark.sql(f"DROP TABLE {backup}")
+        except Exception:  # the first failure is the one to report
+            log.warning("The earlier rows of %s could not be put back. They are in %s.", self.name, backup)
+
+    def _fill(self, name: str, rows: "DataFrame", abilities: Abilities, mark: str) -> None:
+        """Overwrites a table. It exists before its files do: files without a table would block every later run."""
+        if self.spark.catalog.tableExists(name) and self.spark.table(name).dtypes == rows.dtypes:
+            self._set_property(name, UNFINISHED)  # the table stays, and with it what has been granted on it
+        else:
+            self._create(name, rows.limit(0), abilities, UNFINISHED)
+        rows.write.insertInto(name, overwrite=True)
+        self._set_property(name, mark)
+
+    def _set_property(self, name: str, mark: str) -> None:
+        self.spark.sql(f"ALTER TABLE {name} SET TBLPROPERTIES ('{MARK}' = '{mark}')")
 
     def _property_of(self, name: str) -> str | None:
         properties = self.spark.sql(f"SHOW TBLPROPERTIES {name}").collect()
@@ -161,6 +196,13 @@ class OutputTable:
 
     def _is_input(self) -> InputError:
         return InputError(f"--output-table {self.name} is the input. Choose another.")
+
+
+def default_provider(setting: Callable[[str, str], str]) -> str:
+    """Returns the format for a new table in the session's catalog. Delta and Iceberg replace only their own."""
+    catalog_class = setting(f"spark.sql.catalog.{SESSION_CATALOG}", "builtin").lower()
+    own_formats = [name for name in ("delta", "iceberg") if name in catalog_class]
+    return own_formats[0] if own_formats else setting("spark.sql.sources.default", "parquet")
 
 
 def _quoted(parts: Sequence[str]) -> str:

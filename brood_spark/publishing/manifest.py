@@ -32,6 +32,16 @@ def added_files(files: Files, folder: str) -> list[str]:
     return [path for path in present if path not in written and posixpath.basename(path) != DISPOSABLE]
 
 
+def is_complete(files: Files, folder: str, holds_data: bool) -> bool:
+    """Tells whether a result still has the files that its run wrote. Markers and checksums do not count."""
+    present = set(_walk(files, folder))
+    try:
+        written = json.loads(files.read(f"{folder}/{MANIFEST}"))
+    except (OSError, ValueError):
+        return any(path.endswith(".parquet") for path in present) or not holds_data
+    return all(path in present or posixpath.basename(path).startswith((".", "_")) for path in written)
+
+
 def _recognised(files: Files, folder: str, present: list[str]) -> set[str]:
     """Without a manifest: the reports, the files that the model names, and the parts of one Spark job."""
     written = {path for path in present if _USUAL_FILE.fullmatch(path)}

@@ -1,6 +1,6 @@
 """Describes a trained model to MLflow, as a pyfunc with a loader module and no pickles."""
 
-import importlib
+import importlib.metadata
 import tempfile
 import warnings
 from pathlib import Path
@@ -16,12 +16,11 @@ from brood_spark.publishing.bundle import package_files
 
 LOADER = "brood_spark.api.pyfunc"
 # What loading and scoring import.
-LIBRARIES = ("joblib", "numpy", "pandas", "psutil", "pyarrow", "scipy", "xgboost")
+LIBRARIES = ("joblib", "numpy", "pandas", "psutil", "pyarrow", "scipy", "threadpoolctl", "xgboost")
 
 
 def save_pyfunc(model: Pipeline, folder: Path) -> None:
     """Writes all but the model's own files, which go into the same folder. It carries this package's code."""
-    versions = [f"{name}=={importlib.import_module(name).__version__}" for name in LIBRARIES]
     with tempfile.TemporaryDirectory() as code, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*input example")  # an example would store real rows
         for name, content in package_files():
@@ -32,8 +31,15 @@ def save_pyfunc(model: Pipeline, folder: Path) -> None:
             loader_module=LOADER,
             code_paths=[str(Path(code, "brood_spark"))],
             signature=_signature(model),
-            pip_requirements=versions,
+            pip_requirements=_requirements(),
         )
+
+
+def _requirements() -> list[str]:
+    """Pins the installed libraries. Left to itself, MLflow adds its full package, whose bounds may exclude these."""
+    distributions = importlib.metadata.packages_distributions()  # `xgboost` may come from xgboost-cpu
+    pins = [f"{distributions.get(name, [name])[0]}=={importlib.import_module(name).__version__}" for name in LIBRARIES]
+    return [f"mlflow-skinny=={mlflow.__version__}", *pins]
 
 
 def _signature(model: Pipeline) -> ModelSignature:

@@ -8,9 +8,11 @@ from brood_spark.engines.base import Engine
 from brood_spark.engines.files import contains, shown, unglobbed
 from brood_spark.errors import InputError
 from brood_spark.publishing.catalog import OutputTable
-from brood_spark.publishing.manifest import DISPOSABLE, TOP_LEVEL, added_files, write_manifest
+from brood_spark.publishing.manifest import DISPOSABLE, TOP_LEVEL, added_files, is_complete, write_manifest
 from brood_spark.publishing.results import SUCCESS, StoredReport, stored_report
 from brood_spark.publishing.workspace import Workspace
+
+COMMANDS_WITH_DATA = ("resample", "predict")
 
 
 class AlreadyDone(Exception):
@@ -72,6 +74,11 @@ class Output:
             self.work.swap_in()
             self.work.seal()
 
+    def stored_contents(self) -> dict[str, bytes]:
+        """Reads the finished result's reports and model, as `publish` was given them."""
+        names = ["report.json", "report.html", *(f"model/{name}" for name in self.files.listed(f"{self.folder}/model"))]
+        return {name: self.files.read(f"{self.folder}/{name}") for name in names if "/." not in name}
+
     def _earlier(self) -> StoredReport | None:
         """The report of the finished result that is there. Refuses a folder that is no result of this product."""
         entry = self.files.stat(self.folder)
@@ -98,7 +105,9 @@ class Output:
         if self.table and in_table not in (None, self.fingerprint):
             raise _exists(self.table.name)
         if report and (in_table or not self.table):
-            raise AlreadyDone(report)
+            holds_data = report.get("command") in COMMANDS_WITH_DATA
+            if is_complete(self.files, self.folder, holds_data):  # else the run makes it again
+                raise AlreadyDone(report)
 
     def _check_replaceable(self) -> None:
         """Only in this run's turn, when no other run is moving the folder's files."""

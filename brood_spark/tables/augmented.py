@@ -18,8 +18,10 @@ from brood_spark.tables.description import Description
 from brood_spark.tables.hashes import hash_rows
 from brood_spark.tables.parents import Children, Parents, with_parents
 from brood_spark.tables.profile import PARTS
+from brood_spark.tables.roles import CHANGING
 from brood_spark.tables.schema import Schema
 from brood_spark.tables.source import Source, column_of
+from brood_spark.tables.stability import changing_column
 
 
 class Placed(NamedTuple):
@@ -67,6 +69,9 @@ class Augmented:
         return pa.schema(fields + [("_split", pa.string())] * bool(settings.group or settings.time))
 
     def tables(self, source: Source, added: Sequence[Added]) -> Blocks[pa.Table]:
+        for name, role in self.description.roles.items():
+            if role == CHANGING:  # an artificial row finds its parent by the carried values
+                raise changing_column(name)
         parts = [source.batches().flat_map(self._staying)]
         if self.quotas.disputed:
             parts.append(source.batches().flat_map(self._disputed).shuffle(self.quotas.tasks, _settled))

@@ -10,14 +10,17 @@ from brood_spark.errors import InputError
 from brood_spark.sampling.table import positive_class
 from brood_spark.tables import roles as rules
 from brood_spark.tables import times
+from brood_spark.tables.date_text import CLOCK
 from brood_spark.tables.description import Description, TableFacts, bad_amounts
 from brood_spark.tables.distinct import Distinct, distinct_in
 from brood_spark.tables.label import Classes
 from brood_spark.tables.levels import levels_of
+from brood_spark.tables.old_scores import old_score_columns
 from brood_spark.tables.profile import ColumnProfile, Profile, Wanted, parts_in, profiled
 from brood_spark.tables.roles import CATEGORICAL, NUMERIC, Role
 from brood_spark.tables.schema import Schema
 from brood_spark.tables.source import Source, column_of, refuse_clashes
+from brood_spark.tables.stability import changed_columns, changing_column
 from brood_spark.tables.text_types import Conversion, TextTypes, converted_schema
 from brood_spark.tables.types import is_number
 
@@ -30,6 +33,8 @@ def describe(source: Source, settings: Settings) -> Description:
     profile = profiled(source, _wanted(source, settings, known), settings.where)
     types = TextTypes(source, profile, settings.csv)
     label = str(settings.label)
+    named = rules.named_roles(source, settings)
+    known |= {name: rules.OLD_SCORE for name in old_score_columns(profile, label) if name not in named}
     _check_split_columns(profile, settings.split_column)
     classes = Classes.of(label, types)
     counts = classes.counts_in(profile.columns[label])
@@ -41,6 +46,8 @@ def describe(source: Source, settings: Settings) -> Description:
     found = {name: types.as_feature(name, name in required) for name in (*open_columns, *required)}
     conversions = {name: conversion for name, conversion in found.items() if conversion}
     roles, distinct = _roles(types, profile, known, conversions)
+    if source.may_change:
+        roles |= _changing_roles(source, profile, roles)
     source.require_everywhere(name for name, role in roles.items() if role.name not in ("carried", "id"))
     for name, what in amounts.items():
         check_amounts(name, what, profile)
@@ -102,6 +109,7 @@ def _wanted(source: Source, settings: Settings, known: dict[str, Role]) -> Wante
     return Wanted(
         missing=settings.csv.missing,
         tallied={
+            *(name for name in source.names if name.endswith("prediction")),  # its classes name the old scores
             str(settings.label),
             *settings.split_column,
             *settings.features.categorical,
@@ -113,6 +121,15 @@ def _wanted(source: Source, settings: Settings, known: dict[str, Role]) -> Wante
         label=settings.label,
         split_column=settings.split_column[0] if len(settings.split_column) == 1 else None,
     )
+
+
+def _changing_roles(source: Source, profile: Profile, roles: dict[str, Role]) -> dict[str, Role]:
+    """Refuses a used column that changes between passes. A carried one, such as the time of loading, is marked."""
+    changed = changed_columns(source, profile)
+    for name in changed:
+        if roles[name].name != "carried":
+            raise changing_column(name)
+    return dict.fromkeys(changed, rules.CHANGING)
 
 
 def _check_split_columns(profile: Profile, names: Iterable[str]) -> None:
@@ -131,7 +148,13 @@ def _check_split_columns(profile: Profile, names: Iterable[str]) -> None:
 def _time_reading(name: str, profile: Profile) -> str:
     column = profile.columns[name]
     reading = times.chosen_reading(name, column.readings, column.example)
-    if column.present < profile.rows or (reading == times.NUMBER and column.numbers.finite < profile.rows):
+    if reading == CLOCK:
+        raise InputError(
+            f"The column {name!r} holds times of day such as {column.example!r}. --time needs their dates."
+        )
+    present = sum(seen.cells for seen in column.kinds.values()) if column.kinds else column.present
+    holds_numbers = reading == times.NUMBER or (column.numbers.finite and not column.kinds)
+    if (column.numbers.finite if holds_numbers else present) < profile.rows:
         raise InputError(f"The column {name!r} sets the split, and holds nulls. Every row needs a number or a date.")
     return reading
 
@@ -155,7 +178,7 @@ def _roles(
 ) -> tuple[dict[str, Role], dict[str, Distinct]]:
     """Every column's role, and the distinct values that were looked at for it."""
     source = types.source
-    roles = dict.fromkeys(source.categoricals, CATEGORICAL) | known
+    roles = {name: rules.DATES if types.holds_dates(name) else CATEGORICAL for name in source.categoricals} | known
     numbers = {}
     for field in converted_schema(source.schema, conversions):
         name = field.name

@@ -23,6 +23,8 @@ from brood_spark.tables.types import plainest
 
 Frame = TypeVar("Frame")
 
+_WIDE_INTEGERS = ("Int128", "UInt128")  # polars' types, by name, since older releases lack them
+
 
 class Container(ABC, Generic[Frame]):
     """A caller's table."""
@@ -124,7 +126,9 @@ class PolarsContainer(InMemory[Any]):
         return self.frame.columns
 
     def source(self, columns: Sequence[str] | None = None, where: str | None = None) -> Source:
-        return arrow_source(self.frame.to_arrow(), where)
+        polars = sys.modules["polars"]
+        chosen = [column for column in self.frame if columns is None or column.name in columns]
+        return arrow_source(polars.DataFrame(list(map(_for_arrow, chosen))).to_arrow(), where)
 
     def holding(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Any:
         polars = sys.modules["polars"]
@@ -135,13 +139,21 @@ class PolarsContainer(InMemory[Any]):
                 name: kind
                 for name, kind in kinds
                 if name in schema.names
-                and kind in (polars.Categorical, polars.Enum)
+                and (kind in (polars.Categorical, polars.Enum) or str(kind) in _WIDE_INTEGERS)
                 and result[name].dtype == polars.String
             }
         )
 
     def joined(self, added: Any) -> Any:
         return self.frame.hstack(added)
+
+
+def _for_arrow(column: Any) -> Any:
+    """Writes a polars column as text if Arrow lacks its type, so that it gets the role it would have in a CSV file."""
+    polars = sys.modules["polars"]
+    if column.dtype == polars.Object:
+        return polars.Series(column.name, [None if value is None else str(value) for value in column], polars.String)
+    return column.cast(polars.String) if str(column.dtype) in _WIDE_INTEGERS else column
 
 
 class PandasContainer(InMemory[pd.DataFrame]):
@@ -189,6 +201,10 @@ def _pandas_lists(column: pa.ChunkedArray) -> np.ndarray:
 
 def _pandas_column(column: pa.ChunkedArray, dtype: object) -> pd.Series:
     """In the caller's `dtype` where that can hold it. Whole numbers with nulls stay whole."""
+    if isinstance(dtype, pd.PeriodDtype):
+        return column.to_pandas().dt.to_period(dtype.freq)
+    if isinstance(dtype, pd.CategoricalDtype) and isinstance(dtype.categories, pd.PeriodIndex):
+        return _pandas_column(column, dtype.categories.dtype).astype(dtype)
     if isinstance(dtype, pd.CategoricalDtype) and not (
         pa.types.is_floating(column.type) and dtype.categories.dtype.kind != "f"
     ):

@@ -24,6 +24,16 @@ def hash_rows(table: pa.Table, columns: Iterable[str]) -> np.ndarray:
     return mix(np.zeros(len(table), np.int64), *(_hash_column(column_of(table, name)) for name in columns))
 
 
+def column_hashes(table: pa.Table) -> list[np.ndarray]:
+    """Hashes each column alone, to (n,) int64."""
+    return [_hash_column(column_of(table, name)) for name in table.column_names]
+
+
+def hash_sums(hashes: Iterable[np.ndarray]) -> np.ndarray:
+    """Sums each column's hashes modulo 2⁶⁴, so that the order of the rows does not show."""
+    return np.array([mix(column).sum() for column in hashes], np.int64)
+
+
 def hash_groups(column: pa.Array) -> np.ndarray:
     """53 bits, as floats; NaN for a null. For text and longs they are those of Spark's xxhash64(0, c, isnull(c))."""
     zeros = np.zeros(len(column), np.int32)

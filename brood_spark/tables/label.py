@@ -72,7 +72,7 @@ def _meanings(name: str, stored: pa.Array, profile: ColumnProfile, types: TextTy
     if not pa.types.is_string(stored.type):
         return stored
     typed = name in types.source.untyped and (profile.kinds.keys() <= NUMBERS or profile.kinds.keys() == {"boolean"})
-    if typed and (conversion := types.as_feature(name)):
+    if typed and profile.units <= {""} and (conversion := types.as_feature(name)):
         return conversion(stored)
     assert profile.tally is not None
     alike = plain_cells(stored, types.settings.missing) if types.source.text_file else stored

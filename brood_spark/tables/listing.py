@@ -1,5 +1,6 @@
 """Finds the data files that a path or a pattern names, and the columns that their folders add."""
 
+import contextlib
 import fnmatch
 import re
 from collections.abc import Iterator, Sequence
@@ -9,36 +10,13 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from brood_spark.engines.base import Engine
-from brood_spark.engines.files import Child, Files, shown
+from brood_spark.engines.files import Child, Files, contains, shown
 from brood_spark.errors import InputError
+from brood_spark.tables import table_logs
+from brood_spark.tables.data_file import FORMATS, DataFile, is_hidden, with_member
 
-FORMATS = {"parquet": "parquet", "pq": "parquet", "orc": "orc", "json": "json", "jsonl": "json", "ndjson": "json"}
-FORMATS |= dict.fromkeys(("csv", "tsv", "txt", "psv", "tab"), "csv")
-COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
-_TABLE_LOGS = {"_delta_log": "delta", ".hoodie": "hudi"}
 _PATTERN = re.compile(r"[*?\[{]")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-
-
-@dataclass(frozen=True)
-class DataFile:
-    uri: str
-    size: int
-    partition: tuple[tuple[str, str | None], ...] = ()  # from folders named as `day=2026-01-31`
-
-    @property
-    def name(self) -> str:
-        """With its partition, which tells it from its namesakes."""
-        return "/".join(self.uri.split("/")[-1 - len(self.partition) :])
-
-    @property
-    def compression(self) -> str | None:
-        return COMPRESSIONS.get(self.uri.lower().rpartition(".")[2])
-
-    @property
-    def format(self) -> str | None:
-        path = self.uri.lower().rpartition(".")[0] if self.compression else self.uri.lower()
-        return FORMATS.get(path.rpartition(".")[2])
 
 
 @dataclass(frozen=True)
@@ -52,6 +30,14 @@ class Listing:
     @property
     def is_local(self) -> bool:
         return self.roots[0].startswith("file:")
+
+    @property
+    def tasks_can_open(self) -> bool:
+        return self.is_local or all(file.content is not None for file in self.files)
+
+    def fetched(self) -> "Listing":
+        """Reads the files on the driver, for the remote formats that Spark has no reader for."""
+        return replace(self, files=[replace(file, content=self.system.read(file.uri)) for file in self.files])
 
     def partition_table(self) -> pa.Table:
         """A row for each file."""
@@ -70,8 +56,14 @@ def listing_of(engine: Engine, path: str, given_format: str | None, numeric: Seq
     roots = [uri] if system.stat(uri) else list(_matches(system, uri)) if _PATTERN.search(uri) else []
     if not roots:
         raise InputError(f"The input {shown(uri)} does not exist. Check --input.")
-    _refuse_within_a_table(system, roots[0])
+    if roots == [uri] and uri.startswith("file:") and system.stat(f"{uri}/{table_logs.DELTA_LOG}"):
+        return Listing(system, roots, [], "delta", pa.schema([]))
+    sinks = _sinks_above(system, roots)
     files = [file for root in roots for file in _files_at(system, root)]
+    for sink in sinks:
+        committed = table_logs.committed_names(system, sink)
+        files = [file for file in files if not contains(sink, file.uri) or _base_name(file) in committed]
+    files = [with_member(system, file) for file in files]
     if not files:
         raise InputError(f"The input {shown(uri)} holds no data file, so it has no rows.")
     kind = FORMATS[given_format] if given_format else _format_of(files)
@@ -89,8 +81,8 @@ def with_partition(table: pa.Table, file: DataFile, partitions: pa.Schema) -> pa
     return table
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("_$folder$")
+def _base_name(file: DataFile) -> str:
+    return file.uri.rpartition("/")[2]
 
 
 def _alternatives(pattern: str) -> list[str]:
@@ -112,28 +104,27 @@ def _matches(system: Files, pattern: str) -> Iterator[str]:
                 f"{folder}/{name}"
                 for folder in found
                 for name in system.listed(folder)
-                if name == step or (fnmatch.fnmatchcase(name, step) and not _is_hidden(name))
+                if name == step or (fnmatch.fnmatchcase(name, step) and not is_hidden(name))
             ]
         yield from found
 
 
-def _refuse_table_logs(system: Files, folder: str) -> None:
-    for log, kind in _TABLE_LOGS.items():
-        if system.stat(f"{folder}/{log}"):
-            raise InputError(
-                f"{shown(folder)} is a {kind.title()} table, whose files include deleted rows. "
-                f"Name that folder with --format {kind}, and choose rows with --where."
-            )
-
-
-def _refuse_within_a_table(system: Files, path: str) -> None:
-    folder = path.rpartition("/")[0]
-    while not re.fullmatch(r"[^/]*:/?", folder):
-        try:
-            _refuse_table_logs(system, folder)
-        except OSError:  # it may not be ours to look into
-            return
-        folder = folder.rpartition("/")[0]
+def _sinks_above(system: Files, roots: list[str]) -> list[str]:
+    """Returns the streaming sinks that the roots lie in. It refuses a root within any other table that has a log."""
+    folders = set()
+    for root in roots:
+        folder = root.rpartition("/")[0]
+        while not re.fullmatch(r"[^/]*:/?", folder):
+            folders.add(folder)
+            folder = folder.rpartition("/")[0]
+    sinks = []
+    for folder in sorted(folders):
+        with contextlib.suppress(OSError):  # it may not be ours to look into
+            markers = [name for name in table_logs.MARKERS if system.stat(f"{folder}/{name}")]
+            table_logs.refuse_logged_table(system, folder, markers)
+            if table_logs.SINK_LOG in markers:
+                sinks.append(folder)
+    return sinks
 
 
 def _files_at(system: Files, root: str) -> Iterator[DataFile]:
@@ -145,27 +136,39 @@ def _files_at(system: Files, root: str) -> Iterator[DataFile]:
             yield DataFile(root, stream.size())
 
 
-def _walk(system: Files, folder: str, partition: tuple[tuple[str, str | None], ...]) -> Iterator[DataFile]:
+def _walk(system: Files, folder: str, partition: tuple[tuple[str, str | None], ...]) -> list[DataFile]:
     children: list[Child] = sorted(system.children(folder))
     names = {child.name for child in children}
-    if names & _TABLE_LOGS.keys():
-        _refuse_table_logs(system, folder)
+    table_logs.refuse_logged_table(system, folder, names)
     if {"report.json", "report.html", "_SUCCESS"} <= names:
         raise InputError(f"{shown(folder)} is an output folder. Its table is {shown(folder)}/data.")
+    files: list[DataFile] = []
     for name, is_folder, size in children:
         key, equals, value = map(unquote, name.partition("="))
-        if is_folder and not _is_hidden(name):
+        if is_folder and not is_hidden(name):
             added = [(key, None if value in ("", _NULL_PARTITION) else value)] if equals else []
-            yield from _walk(system, f"{folder}/{name}", (*partition, *added))
-        elif not _is_hidden(name):
-            yield DataFile(f"{folder}/{name}", size, partition)
+            files += _walk(system, f"{folder}/{name}", (*partition, *added))
+        elif not is_hidden(name):
+            files.append(DataFile(f"{folder}/{name}", size, partition))
+    return _committed(system, folder, files) if table_logs.SINK_LOG in names else files
+
+
+def _committed(system: Files, sink: str, files: list[DataFile]) -> list[DataFile]:
+    """Picks the files that a streaming sink's log names, out of all in its folder."""
+    committed = table_logs.committed_names(system, sink)
+    if lost := committed - set(map(_base_name, files)):
+        raise InputError(
+            f"The log of the streaming sink {shown(sink)} names {min(lost)}, which is gone. Restore it, or read what "
+            "is left with a pattern such as */ or *.parquet."
+        )
+    return [file for file in files if _base_name(file) in committed]
 
 
 def _format_of(files: list[DataFile]) -> str:
     first = next((file for file in files if file.format), None)
     if first is None or first.format is None:
         raise InputError(
-            f"Cannot tell the format of {shown(files[0].uri)}. Save it as Parquet, ORC, CSV or JSON Lines, "
+            f"Cannot tell the format of {shown(files[0].uri)}. Save it as Parquet, ORC, Feather, CSV, JSON or Excel, "
             "or name its format with --format."
         )
     for file in files:

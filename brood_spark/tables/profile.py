@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from brood_spark.core.blocks import Blocks
+from brood_spark.core.hashing import mix
 from brood_spark.errors import InputError
 from brood_spark.tables import times
 from brood_spark.tables.cell_kinds import NUMBERS, SHOWING, WHOLE, by_kind, numbers_in, plain_cells
-from brood_spark.tables.hashes import digest, hash_rows
+from brood_spark.tables.hashes import column_hashes, digest, hash_sums
 from brood_spark.tables.schema import doubles
 from brood_spark.tables.source import Source, column_of
 from brood_spark.tables.types import EXACT_INTEGERS, is_number
@@ -24,6 +25,7 @@ T = TypeVar("T")
 Number = int | float | Decimal
 
 TALLIED_VALUES = 5000  # a column with more distinct values is counted in a pass of its own, if it must be
+EXAMPLES = 33  # different cells that are kept of each kind; enough to tell few from many
 PARTS = ("train", "valid", "test")
 
 
@@ -33,9 +35,11 @@ class Seen(NamedTuple):
     cells: int
     low: str
     high: str
+    examples: tuple[str, ...] = ()  # the first `EXAMPLES` different plain cells, in sort order
 
     def merged(self, other: "Seen") -> "Seen":
-        return Seen(self.cells + other.cells, min(self.low, other.low), max(self.high, other.high))
+        examples = tuple(sorted({*self.examples, *other.examples})[:EXAMPLES])
+        return Seen(self.cells + other.cells, min(self.low, other.low), max(self.high, other.high), examples)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class ColumnProfile:
     survives: frozenset[str] | None = None  # the `STYLES` in which text comes back from its typed form
     readings: frozenset[str] | None = None  # as a time
     example: str | None = None
+    units: frozenset[str] = frozenset()  # the currency and percent signs of its numbers; "" for none, except on 0
 
     def __add__(self, other: "ColumnProfile") -> "ColumnProfile":
         both = {kind: seen.merged(other.kinds[kind]) for kind, seen in self.kinds.items() if kind in other.kinds}
@@ -81,6 +86,7 @@ class ColumnProfile:
             _common(self.survives, other.survives),
             _common(self.readings, other.readings),
             max(filter(None, (self.example, other.example)), default=None),
+            self.units | other.units,
         )
 
 
@@ -102,11 +108,13 @@ class Profile:
     columns: dict[str, ColumnProfile]
     training_labels: ColumnProfile
     content: int  # a sum of the rows' hashes
+    column_sums: np.ndarray | int = 0  # (columns,): the same for each column, of a source that may change
 
     def __add__(self, other: "Profile") -> "Profile":
         columns = {name: column + other.columns[name] for name, column in self.columns.items()}
         labels = self.training_labels + other.training_labels
-        return Profile(self.rows + other.rows, columns, labels, (self.content + other.content) % 2**64)
+        content = (self.content + other.content) % 2**64
+        return Profile(self.rows + other.rows, columns, labels, content, self.column_sums + other.column_sums)
 
     def fingerprint(self, schema: pa.Schema) -> str:
         return digest(schema.names, list(map(str, schema.types)), self.rows, self.content)
@@ -115,6 +123,7 @@ class Profile:
 def profile_of(source: Source, wanted: Wanted, columns: Sequence[str] | None = None) -> Profile | None:
     """None for a table without rows."""
     untyped = source.untyped
+    may_change = source.may_change
 
     def of_batch(table: pa.Table) -> Profile:
         profiles = {
@@ -124,7 +133,9 @@ def profile_of(source: Source, wanted: Wanted, columns: Sequence[str] | None = N
         if wanted.label and wanted.split_column:
             training = parts_in(column_of(table, wanted.split_column)) == 0
             labels = ColumnProfile(tally=_if_few(tally_of(column_of(table, wanted.label).filter(training))))
-        return Profile(len(table), profiles, labels, int(hash_rows(table, table.column_names).sum()) % 2**64)
+        hashes = column_hashes(table)
+        content = int(mix(np.zeros(len(table), np.int64), *hashes).sum()) % 2**64
+        return Profile(len(table), profiles, labels, content, hash_sums(hashes) if may_change else 0)
 
     return total(source.batches(columns).map(of_batch))
 
@@ -210,22 +221,39 @@ def _numbers(column: pa.Array, counts: np.ndarray | None = None) -> Numbers:
 
 
 def _with_cells(profile: ColumnProfile, tally: pa.Table, missing: Sequence[str]) -> ColumnProfile:
-    kinds = {}
+    kinds: dict[str, Seen] = {}
     numbers = Numbers()
+    units = set()
     cells = tally.append_column("cell", plain_cells(column_of(tally, "values"), missing)).drop_null()
-    for kind, found in by_kind(cells):
-        counts = found["counts"].to_numpy()
-        kinds[kind] = Seen(int(counts.sum()), *(end.as_py() for end in pc.min_max(found["values"]).values()))
-        plain = column_of(found, "cell")
-        if kind == "long":
-            longs = list(map(int, pc.utf8_slice_codeunits(plain, 0, 200).to_pylist()))
-            largest = max(longs, key=abs)
-            inexact = largest if abs(largest) > EXACT_INTEGERS else 0
-            numbers += Numbers(int(counts.sum()), 0, min(longs), max(longs), True, inexact)
-        elif kind in NUMBERS or kind == "code":
-            mark = "," if kind in SHOWING[","] or kind == "comma_or_thousands" else "."
-            numbers += _numbers(numbers_in(plain, mark, pa.float64()), counts)
-    return replace(profile, kinds=kinds, numbers=numbers)
+    for kind, rows in by_kind(cells):
+        counts = rows["counts"].to_numpy()
+        plain = column_of(rows, "cell")
+        low, high = (end.as_py() for end in pc.min_max(rows["values"]).values())
+        seen = Seen(int(counts.sum()), low, high, _first_examples(plain))
+        kinds[kind] = seen.merged(kinds[kind]) if kind in kinds else seen
+        if kind in NUMBERS or kind == "code":
+            of_kind = _numbers_of_kind(kind, plain, counts)
+            numbers += of_kind
+            if "unit" in rows.column_names:
+                units.update(pc.unique(rows["unit"]).to_pylist())
+            elif of_kind.low or of_kind.high:
+                units.add("")
+    return replace(profile, kinds=kinds, numbers=numbers, units=frozenset(units))
+
+
+def _first_examples(cells: pa.Array) -> tuple[str, ...]:
+    different = pc.unique(cells)
+    return tuple(sorted(different.take(pc.bottom_k_unstable(different, EXAMPLES)).to_pylist()))
+
+
+def _numbers_of_kind(kind: str, cells: pa.Array, counts: np.ndarray) -> Numbers:
+    if kind == "long":
+        longs = list(map(int, pc.utf8_slice_codeunits(cells, 0, 200).to_pylist()))
+        largest = max(longs, key=abs)
+        inexact = largest if abs(largest) > EXACT_INTEGERS else 0
+        return Numbers(int(counts.sum()), 0, min(longs), max(longs), True, inexact)
+    mark = "," if kind in SHOWING[","] or kind == "comma_or_thousands" else "."
+    return _numbers(numbers_in(cells, mark, pa.float64()), counts)
 
 
 STYLES = {  # how a typed value may be written → its type

@@ -7,11 +7,15 @@ from brood_spark.core.settings import Settings
 from brood_spark.engines.base import Engine
 from brood_spark.engines.local import LocalEngine, machine_memory
 from brood_spark.errors import InputError
-from brood_spark.tables.formats.columnar import Footers, columnar_source, holds_distant_times
+from brood_spark.tables.data_file import FORMATS
+from brood_spark.tables.formats.columnar import Footers, columnar_source
 from brood_spark.tables.formats.delimited import delimited_source
-from brood_spark.tables.formats.json_lines import json_source
+from brood_spark.tables.formats.delta import delta_source, delta_values
+from brood_spark.tables.formats.excel import excel_source
+from brood_spark.tables.formats.json_records import json_source
 from brood_spark.tables.formats.lines import RunReader, local_runs
-from brood_spark.tables.listing import FORMATS, Listing, listing_of
+from brood_spark.tables.formats.spark_times import arrow_misreads
+from brood_spark.tables.listing import Listing, listing_of
 from brood_spark.tables.source import Source
 
 MEMORY_OVER_TABLE = 10  # what a job in the process may need, as a multiple of the table's values as doubles
@@ -45,6 +49,10 @@ def source_of(engine: Engine, listing: Listing, runs: RunReader, settings: Setti
         return delimited_source(engine, listing, runs, settings.csv, expected.names)
     if listing.format == "json":
         return json_source(engine, listing, runs)
+    if listing.format == "excel":
+        return excel_source(engine, listing, settings, expected.names)
+    if listing.format == "delta":
+        return delta_source(engine, listing.roots[0])
     return columnar_source(engine, listing, Footers.of(listing))
 
 
@@ -56,14 +64,15 @@ def is_path(name: str, settings: Settings) -> bool:
 def suits_one_process(paths: Sequence[str], settings: Settings) -> bool:
     """Whether local files fit in memory, and Arrow can read them."""
     size = 0
-    orc_footers = []
+    columnar = []
     for path in paths:
         listing = listing_of(LocalEngine(), path, settings.format)
-        if listing.format in ("parquet", "orc"):
-            footers = Footers.of(listing)
-            size += sum(8 * footer.rows * len(footer.schema) for footer in footers.each)
-            if listing.format == "orc":
-                orc_footers.append(footers)
-        else:
+        if listing.format in ("parquet", "orc", "feather"):
+            footers = Footers.of(listing).each
+            size += sum(8 * footer.rows * len(footer.schema) for footer in footers)
+            columnar += [(footer, listing.format) for footer in footers]
+        elif listing.format == "delta":
+            size += 8 * delta_values(listing.roots[0])
+        elif listing.format != "excel":  # the driver holds a workbook on either engine
             size += sum(2 * file.size * (UNPACKED_OVER_PACKED if file.compression else 1) for file in listing.files)
-    return MEMORY_OVER_TABLE * size <= machine_memory() and not any(map(holds_distant_times, orc_footers))
+    return MEMORY_OVER_TABLE * size <= machine_memory() and not any(arrow_misreads(*file) for file in columnar)

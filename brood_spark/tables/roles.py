@@ -14,10 +14,16 @@ from brood_spark.tables.profile import PARTS, Numbers
 from brood_spark.tables.source import Source
 from brood_spark.tables.types import is_moment, is_number, is_plain, is_vector
 
+_RECORD = (
+    "(row|line|record|obs|sample|cust|customer|user|client|account|order|trans|transaction|loan|member|case|policy"
+    "|contract|invoice|claim|patient)"
+)
+# `num`, `index` and `key` also occur in the names of amounts: num_bytes, price_index, key_length.
 ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|idx|index|key|no|nr|num|number|row|uid|pk|serial)([\W_]|$)|^unnamed|^__index"
-    r"|^(row|cust|customer|user|client|account|record|order|trans|transaction|loan|member|case)(id|num|number|no)$)"
-    r"|[a-z](Id|ID|Key|No|Num|Number|Index)$|^(ID|Id|id)[A-Z]"
+    r"(?i:(^|[\W_])(id|uid|pk)([\W_]|$)|(^|[\W_])(idx|key|no|nr|num|number|row|serial)[\W_\d]*$|^unnamed"
+    rf"|^[\W_]*(index|idx)([\W_]*(level[\W_]*)?\d*[\W_]*|[\W_](col|column|x|y))$|^(no|nr|num|number)[\W_]{_RECORD}$"
+    rf"|(^|[\W_]){_RECORD}[\W_]?(id|num|number|no|index)$)"
+    r"|[a-z](Id|ID|Key|No|Num|Number)$|^(ID|Id|id)[A-Z]"
 )
 ENTITY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uid)$)|[a-z0-9](Id|ID|Key|Uid|UID)$")
 UNIQUE_SHARE = 0.99
@@ -38,6 +44,9 @@ NUMERIC = Role("numeric")
 CATEGORICAL = Role("categorical")
 ALL_NULL = Role("carried", "all null")
 DATES = Role("carried", "date or time")
+EXCLUDED = Role("carried", "excluded")
+OLD_SCORE = Role("carried", "added by predict")
+CHANGING = Role("carried", "changes with every reading")
 VECTOR = Role("carried", "a Vector")
 
 
@@ -46,7 +55,7 @@ def named_roles(source: Source, settings: Settings) -> dict[str, Role]:
     if not settings.label:
         raise InputError("Name the label column with --label.")
     options: list[tuple[str, Sequence[str] | str | None, Role]] = [
-        ("--exclude", settings.exclude, Role("carried", "excluded")),
+        ("--exclude", settings.exclude, EXCLUDED),
         ("brood.score_column", settings.brood.score_column, Role("score")),
         ("--weight", settings.weight, Role("weight")),
         ("--time", settings.time, Role("time")),

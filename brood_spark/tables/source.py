@@ -23,6 +23,7 @@ class Source:
     lacking: Mapping[str, str] = field(default_factory=dict)  # columns that some file lacks, and one such file
     delimiter: str = ","  # hints at the decimal mark
     quicker_than_cache: bool = False  # whether reading it again costs less than the engine's cache would
+    may_change: bool = False  # whether reading it again could give other rows
 
     @property
     def names(self) -> list[str]:

@@ -8,16 +8,18 @@ import pyarrow.compute as pc
 
 from brood_spark.core.settings import Csv
 from brood_spark.errors import InputError
+from brood_spark.tables import times
 from brood_spark.tables.cell_kinds import NUMBERS, SHOWING, WHOLE, numbers_in, plain_cells
+from brood_spark.tables.mixed_text import is_measurement
 from brood_spark.tables.profile import STYLES, ColumnProfile, Profile, Seen
 from brood_spark.tables.source import Source, column_of
 
-MOST_BANDS = 32
+FEWEST_DIGIT_DATES = 3  # different ones; fewer codes may all look like dates by chance
 
 
 @dataclass(frozen=True)
 class Conversion:
-    """From text to numbers or booleans."""
+    """Converts text to numbers or booleans. A number may come with or without a currency or percent sign."""
 
     type: pa.DataType
     mark: str = "."
@@ -61,10 +63,9 @@ class TextTypes:
             return None
         if column.kinds.keys() == {"boolean"} and not numeric:
             return Conversion(pa.bool_(), missing=self.settings.missing)
-        if not numeric and name not in self.source.untyped and _holds_bands(column):
-            return None
         if not _holds_numbers(name, column, numeric):
             return None
+        _check_units(name, column, numeric)
         mark = self._decimal_mark(name, column.kinds)
         thousands = "comma_or_thousands" if mark == "." else "dot_or_thousands"
         whole = column.kinds and column.kinds.keys() <= WHOLE | {"code", thousands} and _fits_a_long(column)
@@ -78,7 +79,12 @@ class TextTypes:
         return next((Conversion(kind) for style, kind in STYLES.items() if style in (column.survives or ())), None)
 
     def holds_dates(self, name: str) -> bool:
-        kinds = self.columns[name].kinds
+        """Tells whether most cells are dates, or all are digits such as 01022026, which would pass for codes."""
+        column = self.columns[name]
+        kinds = column.kinds
+        if "code" in kinds and kinds.keys() <= {"code", "whole"} and column.tally is not None:
+            readings = times.readings_of(column_of(column.tally, "values")) or ()
+            return len(column.tally) >= FEWEST_DIGIT_DATES and any("%Y" in reading for reading in readings)
         return "date" in kinds and 2 * kinds["date"].cells > sum(seen.cells for seen in kinds.values())
 
     def _decimal_mark(self, name: str, kinds: Mapping[str, Seen]) -> str:
@@ -100,10 +106,21 @@ class TextTypes:
         raise InputError(f"The column {name!r} holds {examples}, so its decimal mark is ambiguous. {remedy}.")
 
 
-def _holds_bands(column: ColumnProfile) -> bool:
-    """Few values, such as 1, 2, 3 and >4. Where a format has types and calls these text, it means that."""
-    few = column.tally is not None and len(column.tally) <= MOST_BANDS
-    return few and "word" in column.kinds and column.kinds.keys() <= {"word", "whole"}
+def _check_units(name: str, column: ColumnProfile, required: bool) -> None:
+    """Refuses numbers in two units. A column that must hold numbers may have its one sign on only some of them."""
+    signs = sorted(column.units - {""})
+    if len(signs) > 1:
+        raise InputError(
+            f"The column {name!r} holds numbers in {' and '.join(signs)}. Convert them to one unit, or name the "
+            "column in features.categorical or --exclude."
+        )
+    if signs and "" in column.units and not required:
+        ends = (cell for seen in column.kinds.values() for cell in (seen.low, seen.high))
+        example = min((cell for cell in ends if signs[0] in cell.lower()), default=signs[0])
+        raise InputError(
+            f"The column {name!r} holds numbers with a sign such as {example!r}, and numbers without one. If all are "
+            "in that unit, name the column in features.numeric."
+        )
 
 
 def _fits_a_long(column: ColumnProfile) -> bool:
@@ -119,10 +136,7 @@ def _holds_numbers(name: str, column: ColumnProfile, required: bool) -> bool:
     strange = {kind: seen for kind, seen in kinds.items() if kind not in NUMBERS | {"code"}}
     if not strange:
         return True
-    numbers = sum(seen.cells for kind, seen in kinds.items() if kind in NUMBERS | {"dressed"})
-    words = sum(seen.cells for kind, seen in strange.items() if kind != "dressed")
-    one_word = fractions and len(strange) == 1 and all(seen.low == seen.high for seen in strange.values())
-    if required or one_word or words < numbers:
+    if required or is_measurement(column):
         raise InputError(
             f"The column {name!r} holds numbers, and text such as {strange[min(strange)].low[:40]!r}. Mend "
             "those cells, list the words that mean missing in csv.missing, or name the column in "

@@ -89,7 +89,7 @@ def widest(kinds: Iterable[pa.DataType]) -> pa.DataType | None:
 
 def for_spark(kind: pa.DataType) -> pa.DataType:
     """The nearest type that Spark has."""
-    kind = plainest(kind)
+    kind = plainest(kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind)
     if types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz)
     if types.is_duration(kind):

@@ -16,9 +16,10 @@ from brood_spark.core.records import Json, as_json
 from brood_spark.core.secrets import public_settings
 from brood_spark.core.settings import Mlflow, Settings, changed
 from brood_spark.engines.base import Engine
+from brood_spark.engines.files import shown
 from brood_spark.errors import InputError
 from brood_spark.publishing import tracking
-from brood_spark.publishing.output import Output
+from brood_spark.publishing.output import COMMANDS_WITH_DATA, AlreadyDone, Output
 from brood_spark.publishing.results import PRODUCT
 from brood_spark.report import Evidence
 from brood_spark.report.contents import Report
@@ -65,7 +66,7 @@ def rendered(report: Json, evidence: Evidence, stored_page: bytes | None = None)
 
 class Job:
     def __init__(self, engine: Engine, command: str, settings: Settings) -> None:
-        if settings.output_table and command not in ("resample", "predict"):
+        if settings.output_table and command not in COMMANDS_WITH_DATA:
             raise InputError(f"`{command}` writes no table. Drop --output-table.")
         if len(settings.input) > 1 and command != "compare":
             raise InputError(
@@ -90,8 +91,23 @@ class Job:
         """`contents` are fingerprints of all that the run reads."""
         binding = dataclasses.replace(self.settings, output=None, overwrite=False, master=None, mlflow=Mlflow())
         text = json.dumps(public_settings(binding), sort_keys=True, default=str)
-        with self.output.claimed(digest(self.command, contents, text, __version__)):
-            yield
+        try:
+            with self.output.claimed(digest(self.command, contents, text, __version__)):
+                if self.command in COMMANDS_WITH_DATA:  # the executors write those files
+                    self._check_output_shared()
+                yield
+        except AlreadyDone as done:
+            tracking.log_run_if_missing(self.settings.mlflow, done.report, self.output.stored_contents)
+            raise
+
+    def _check_output_shared(self) -> None:
+        try:
+            self.engine.check_shared({self.output.work.folder: None})
+        except InputError as error:
+            raise InputError(
+                f"--output {shown(self.output.folder)} is on the driver's own disk, which an executor does not see. "
+                "Use storage that all machines share."
+            ) from error
 
     def publish(self, facts: object, evidence: Evidence, files: Mapping[str, bytes] | None = None) -> Json:
         report = report_of(self.command, self.engine, self.settings, facts, self.timings, self.output.fingerprint)

@@ -8,7 +8,8 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.sdk import DAG, CronDataIntervalTimetable
+from airflow.sdk import DAG
+from airflow.timetables.interval import CronDataIntervalTimetable  # airflow.sdk has it only from 3.2
 
 PLACES = {
     "BROOD_HOME": os.environ.get("BROOD_HOME", "/opt/brood-spark"),  # holds jobs/ and conf/
@@ -18,8 +19,9 @@ PLACES = {
 }
 LABEL_DAYS = int(os.environ.get("BROOD_LABEL_DAYS", "1"))  # how long a day's labels take to arrive
 
-# A run that is started by hand may have no logical date. It takes yesterday, as a scheduled run does.
-DAY = "(dag_run.logical_date or dag_run.run_after - macros.timedelta(days=1)).date()"
+# A run that is started by hand has today as its logical date, or none. It takes yesterday, the last day that has ended.
+YESTERDAY = "(dag_run.run_after - macros.timedelta(days=1))"
+DAY = f"([dag_run.logical_date or {YESTERDAY}, {YESTERDAY}] | min).date()"
 DAYS = {"DAY": "{{ " + DAY + " }}", "LABELLED": "{{ " + f"{DAY} - macros.timedelta(days={LABEL_DAYS})" + " }}"}
 
 

@@ -43,6 +43,13 @@ def test_a_changed_helper_in_another_file_is_compiled_again(package):
     assert answer(package.parent) == (2, False)
 
 
+@pytest.mark.parametrize("change", ["del caching.CompileResultCacheImpl", "caching.FunctionCache = int"])
+def test_kernels_run_uncached_where_numbas_internals_have_changed(package, change):
+    (package / "geometry" / "answer.py").write_text(f"from numba.core import caching\n{change}\n{KERNEL}")
+    assert answer(package.parent) == (1, False)
+    assert not list(package.rglob("*.nbi"))
+
+
 @pytest.mark.slow
 def test_a_zip_runs_without_a_home_and_uses_the_named_cache(package, tmp_path):
     first, second = (shutil.make_archive(tmp_path / name, "zip", package.parent) for name in ("one", "two"))

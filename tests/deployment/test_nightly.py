@@ -23,6 +23,34 @@ since = TimeRestriction(pendulum.datetime(2026, 1, 3), None, catchup=True)
 first = timetable.next_dagrun_info(last_automated_data_interval=None, restriction=since)
 print("At", first.run_after.date(), "it scores", first.logical_date.date())
 """
+# The day that a run takes which starts on 4 January, by its logical date.
+DAYS = """
+import datetime, runpy, sys, types
+import jinja2
+template = jinja2.Template(runpy.run_path(sys.argv[1])["DAYS"]["DAY"])
+now = datetime.datetime(2026, 1, 4, 15, tzinfo=datetime.UTC)
+runs = [types.SimpleNamespace(logical_date=date, run_after=now) for date in (now, None, now.replace(day=1))]
+print("Days:", *(template.render(dag_run=run, macros=datetime) for run in runs))
+"""
+
+
+def airflow(folder, version):
+    """The bin folder of a new environment. Airflow's pins clash with Spark's, so it lives apart."""
+    run(sys.executable, "-m", "venv", folder)
+    packages = [f"apache-airflow-core=={version}", "apache-airflow-providers-standard"]
+    run(folder / "bin" / "pip", "install", "--no-compile", *packages)
+    return folder / "bin"
+
+
+@pytest.mark.slow
+def test_on_airflow_3_0_a_run_by_hand_takes_the_last_day_that_has_ended(tmp_path):
+    command = [
+        airflow(tmp_path / "env", "3.0.6") / "python",
+        "-c",
+        DAYS,
+        ROOT / "conf" / "airflow" / "brood_nightly.py",
+    ]
+    assert "Days: 2026-01-03 2026-01-03 2026-01-01" in run(*command, AIRFLOW_HOME=str(tmp_path / "home"))
 
 
 def test_a_driver_on_yarn_gets_the_settings_and_the_environment():
@@ -56,9 +84,7 @@ def test_on_kubernetes_the_step_ends_as_its_driver_does(tmp_path, phase, status)
 
 @pytest.mark.slow
 def test_the_airflow_dag_trains_scores_and_evaluates(tmp_path):
-    tools = tmp_path / "env" / "bin"
-    run(sys.executable, "-m", "venv", tools.parent)  # Airflow's pins clash with Spark's, so it lives apart
-    run(tools / "pip", "install", "--no-compile", "apache-airflow-core==3.3.2", "apache-airflow-providers-standard")
+    tools = airflow(tmp_path / "env", "3.3.2")
     days = ["2026-01-01"] * 500 + ["2026-01-02"] * 400 + ["2026-01-03"] * 300
     table = frame_of(*blobs(1200)).sample(frac=1, random_state=0).assign(day=days)
     table.to_parquet(tmp_path / "it's in", partition_cols=["day"], index=False)

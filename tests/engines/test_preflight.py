@@ -1,8 +1,11 @@
 """What the cluster offers XGBoost. tests/deployment counts the hosts of real clusters."""
 
+import json
+
 import pytest
 
 from brood_spark.engines.spark import preflight
+from brood_spark.errors import InputError
 
 MIB = 1 << 20
 GIB = 1 << 30
@@ -34,12 +37,8 @@ class Configured:
         ("", {}, None),
     ],
 )
-def test_worker_memory_follows_the_cluster_manager(master, properties, expected, tmp_path, monkeypatch):
-    (tmp_path / "limit").write_text(f"{16 * GIB}\n")
-    (tmp_path / "none").write_text("max\n")
-    monkeypatch.setattr(
-        "brood_spark.engines.local.CONTAINER_LIMITS", [tmp_path / "limit", tmp_path / "none", tmp_path / "absent"]
-    )
+def test_worker_memory_follows_the_cluster_manager(master, properties, expected, monkeypatch):
+    monkeypatch.setattr("brood_spark.core.cgroups.memory_limits", lambda: [32 * GIB, 16 * GIB])
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"total": 64 * GIB}))
     assert preflight.worker_memory(Configured(master, properties)) == expected
 
@@ -47,3 +46,21 @@ def test_worker_memory_follows_the_cluster_manager(master, properties, expected,
 def test_local_mode_is_one_machine_less_the_heap(engine):
     assert preflight.machines(engine) == 1
     assert preflight.worker_memory(engine) == preflight.machine_memory() - 2 * GIB
+
+
+@pytest.mark.parametrize("master", ["yarn", "local-cluster[1,1,1024]"])
+def test_executors_with_the_daemon_module_are_checked_too(master, monkeypatch):
+    on_executor = json.dumps(preflight.versions() | {"xgboost": "3.0.5"})
+    monkeypatch.setattr(preflight, "_answers_of_executors", lambda *_: {on_executor})
+    with pytest.raises(InputError, match=r"an executor has 3\.0\.5"):
+        preflight.check_executors(Configured(master, {"python.daemon.module": "brood_spark.daemon"}))
+
+
+def test_local_files_must_be_the_same_on_the_executors(engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(preflight, "_runs_in_driver", lambda _: False)
+    (tmp_path / "a.csv").write_text("12345")
+    engine.check_shared({f"file:{tmp_path}": None, f"file:{tmp_path}/a.csv": 5, "hdfs:/elsewhere": 1})
+    with pytest.raises(InputError, match="9 bytes on the driver, and 5"):
+        engine.check_shared({f"file:{tmp_path}/a.csv": 9})
+    with pytest.raises(InputError, match=r"b\.csv, and an executor does not"):
+        engine.check_shared({f"file:{tmp_path}/b.csv": 9})

@@ -1,12 +1,14 @@
 """--output-table, in the session's catalog and in a V2 catalog: Spark's JDBC catalog over Derby."""
 
+import contextlib
+import itertools
 import json
 
 import pytest
 
 from brood_spark.core.settings import Settings
 from brood_spark.errors import InputError
-from brood_spark.publishing.catalog import OutputTable
+from brood_spark.publishing.catalog import OutputTable, default_provider
 from brood_spark.publishing.output import AlreadyDone, Output
 
 
@@ -72,16 +74,57 @@ def test_columns_that_the_catalog_cannot_hold_leave_the_earlier_table(spark, pub
     assert held(spark, "shop.db.flat") == {"a": [0, 1, 2]}
 
 
+@contextlib.contextmanager
+def failing_inserts(spark, monkeypatch, numbers):
+    """The inserts with these numbers fail after they have emptied their table. The first one fills the backup."""
+    writer = type(spark.range(1).write)
+    insert = writer.insertInto
+    calls = itertools.count(1)
+
+    def faulty(self, name, overwrite):
+        if next(calls) in numbers:
+            spark.sql(f"TRUNCATE TABLE {name}")
+            raise ZeroDivisionError
+        insert(self, name, overwrite)
+
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(writer, "insertInto", faulty)
+        yield
+
+
+def test_a_failed_write_puts_the_earlier_table_back(spark, publish, monkeypatch):
+    publish("db.kept", "id AS a")
+    with failing_inserts(spark, monkeypatch, {2}):
+        publish("db.kept", "'other' AS columns", overwrite=True)
+    assert held(spark, "db.kept") == {"a": [0, 1, 2]}
+    with pytest.raises(AlreadyDone):
+        publish("db.kept", "id AS a")
+
+
 def test_a_retry_finishes_a_table_that_was_cut_short(spark, publish, tmp_path, monkeypatch):
     publish("db.cut", "id AS a")
     spark.sql("ALTER TABLE db.cut SET TBLPROPERTIES ('steward' = 'ann')")
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(type(spark.range(1).write), "insertInto", lambda *_, **__: 1 / 0)
+    with failing_inserts(spark, monkeypatch, {2, 3}):
         publish("db.cut", "-id AS a", overwrite=True)
     assert spark.read.parquet(str(tmp_path / "out" / "data")).toPandas().a.tolist() == [0, 1, 2]
+    assert held(spark, "db.cut_brood_spark_previous") == {"a": [0, 1, 2]}
     publish("db.cut", "-id AS a", folder="other")
     assert held(spark, "db.cut") == {"a": [0, -1, -2]}
+    assert not spark.catalog.tableExists("db.cut_brood_spark_previous")
     assert spark.sql("SHOW TBLPROPERTIES db.cut ('steward')").first().value == "ann"
+
+
+@pytest.mark.parametrize(
+    ("catalog", "provider"),
+    [
+        ("org.apache.spark.sql.delta.catalog.DeltaCatalog", "delta"),
+        ("org.apache.iceberg.spark.SparkSessionCatalog", "iceberg"),
+        ("builtin", "orc"),
+    ],
+)
+def test_a_new_table_has_the_format_of_the_sessions_catalog(catalog, provider):
+    properties = {"spark.sql.catalog.spark_catalog": catalog, "spark.sql.sources.default": "orc"}
+    assert default_provider(properties.get) == provider
 
 
 def test_names_are_resolved_as_spark_does(engine, publish):

@@ -214,3 +214,21 @@ def test_a_file_system_that_is_not_the_default(cli, spark, job, tmp_path):
     finally:
         spark.conf.unset("fs.viewfs.mounttable.lake.link./all")
     assert len(pd.read_parquet(tmp_path / "scored" / "data")) == 400
+
+
+@pytest.mark.parametrize("lost", ["data/one", "model/a"])
+def test_a_result_that_lost_a_file_is_made_again(tmp_path, lost):
+    publish(tmp_path / "out", "one", overwrite=False)
+    (tmp_path / "out" / lost).unlink()
+    publish(tmp_path / "out", "one", overwrite=False)
+    assert whole(tmp_path / "out") == "one"
+    with pytest.raises(AlreadyDone):
+        publish(tmp_path / "out", "one", overwrite=False)
+
+
+def test_an_output_that_only_the_driver_sees_is_refused_before_the_work(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(LocalEngine, "check_shared", Mock(side_effect=InputError("absent")))
+    frame_of(*blobs(200)).to_parquet(tmp_path / "a.parquet")
+    refused = cli("resample", input=tmp_path / "a.parquet", label="label", output=tmp_path / "out")
+    assert (refused.status, "driver's own disk" in refused.error) == (2, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["a.parquet"]

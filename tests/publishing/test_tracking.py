@@ -23,3 +23,20 @@ def test_no_error_of_mlflow_fails_a_published_job(step, monkeypatch):
     assert log.warning.call_args.args[1] == "LookupError: Cannot use postgresql://***@db/mlflow"
     if step.startswith("log"):
         assert client.set_terminated.call_args.args[1] == "FAILED"
+
+
+@pytest.mark.parametrize(
+    ("uri", "experiment", "name"),
+    [
+        ("databricks", "fraud", "/Users/ann@example.com/fraud"),
+        ("databricks://work", "/Shared/fraud", "/Shared/fraud"),
+        (URI, "fraud", "fraud"),
+    ],
+)
+def test_on_databricks_an_experiment_is_a_workspace_path(uri, experiment, name, monkeypatch):
+    libraries = Mock()
+    libraries.WorkspaceClient.return_value.current_user.me.return_value.user_name = "ann@example.com"
+    for module in ("mlflow", "mlflow.entities", "databricks", "databricks.sdk"):
+        monkeypatch.setitem(sys.modules, module, libraries)
+    tracking.log_run(Mlflow(uri, experiment), {"command": "resample", "settings": {}}, {})
+    libraries.MlflowClient.return_value.get_experiment_by_name.assert_called_once_with(name)

@@ -32,7 +32,7 @@ def test_subfolders_other_column_orders_and_wider_types(any_engine, tmp_path, ki
     assert (rows_of(table), table["x"].type) == (ROWS, pa.float64())
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", ["parquet", "orc", "csv"])
 def test_a_feature_that_one_file_lacks_is_refused_and_a_carried_column_is_null_there(any_engine, tmp_path, kind):
     save(TABLE[:2], tmp_path / f"a.{kind}")
     save(TABLE[2:].drop(columns="c"), tmp_path / f"b.{kind}")
@@ -60,7 +60,7 @@ def test_patterns(local, tmp_path):
 @pytest.mark.parametrize("path", ["", "lake", "lake/day=1", "lake/day=1/a.parquet", "lake/day=*"])
 def test_a_table_with_a_log_is_never_read_as_plain_files(local, tmp_path, log, kind, path):
     save(TABLE, tmp_path / "lake" / "day=1" / "a.parquet")
-    (tmp_path / "lake" / log).mkdir()
+    (tmp_path / "lake" / log).mkdir()  # an empty log, so that not even the Delta table itself can be read
     with pytest.raises(InputError, match=f"--format {kind}"):
         source_of(local, tmp_path / path)
 

@@ -126,6 +126,7 @@ def test_one_level_in_many_spellings():
         ["31122023", "02012024", "01022024"],
         ["3 May 2023", "1 Jun 2023", "2 Jan 2024"],
         ["2024-01-01T10:00:00+05:00", "2024-01-01T06:00:00Z", "2024-01-02"],
+        ["Q4 2023", "Q1 2024", "2024Q2"],
         ["9.5", "10", "1e3"],
     ],
     ids=str,
@@ -140,7 +141,7 @@ def test_times_are_put_in_their_true_order(values):
     ("values", "cause"),
     [
         (["01/02/2024", "03/04/2024"], "day or the month"),
-        (["Q1 2024", "Q2 2024"], "cannot be read"),
+        (["spring 2024", "autumn 2024"], "cannot be read"),
         ([1.0, None], "nulls"),
     ],
 )

@@ -183,8 +183,8 @@ def test_json_lines(any_engine, tmp_path):
     ("name", "content", "cause"),
     [
         ("a.jsonl", '{"label": 1}\n{', "Cannot read"),
-        ("a.json", '[\n {"label": 1,\n  "x": 1.5}\n]\n', r"read\.multiLine"),
-        ("a.xlsx", "x", "--format"),
+        ("a.json", "[1, 2]", "must be an object"),
+        ("a.sav", "x", "--format"),
         ("a.parquet", "x", "Cannot read"),
         ("none", None, "not exist"),
     ],

@@ -23,4 +23,6 @@ class Excel:
 @dataclass(frozen=True)
 class Mlflow:
     tracking_uri: str | None = setting(None, "Log the run there. Unset: nothing is logged")
-    experiment: str = setting("brood-spark", "The experiment's name")
+    experiment: str = setting(
+        "brood-spark", "The experiment's name. On Databricks, a plain name lies in your own folder"
+    )

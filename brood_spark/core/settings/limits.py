@@ -5,4 +5,5 @@ CLASSES = 1_000
 DIRECTIONS = 256
 LEVELS = 1_000_000  # over all categorical features; the driver holds them
 ARTIFICIAL_ROWS = 2_000_000_000
+UNPACKED_BYTES = 1 << 30  # of a zip archive, a workbook, a JSON array or one line
 MAGNITUDE = 1e100  # of a feature's value; squared distances must not overflow

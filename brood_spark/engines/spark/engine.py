@@ -1,7 +1,7 @@
 """A Spark session as the algorithms see it: its slots, and what they have cached in it."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -51,6 +51,9 @@ class SparkEngine(Engine):
 
     def check_executors(self) -> None:
         preflight.check_executors(self)
+
+    def check_shared(self, sizes: Mapping[str, int | None]) -> None:
+        preflight.check_shared(self, sizes)
 
     def with_workers_checked(self, settings: Settings) -> Settings:
         return preflight.with_workers_checked(self, settings)

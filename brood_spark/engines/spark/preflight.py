@@ -5,7 +5,7 @@ import re
 import socket
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from pyspark.sql import functions
 
 from brood_spark.core.progress import log
 from brood_spark.core.settings import Settings
+from brood_spark.engines.files import not_shared, shown
 from brood_spark.engines.local import machine_memory
 from brood_spark.errors import InputError
 
@@ -31,6 +32,7 @@ AGREEMENT = {
     "pyarrow": 0,
 }
 EXECUTOR_WAIT_SECONDS = 30
+PROBED_FILES = 1000
 
 
 def version_probe() -> Callable[..., str]:
@@ -62,9 +64,36 @@ def _answers_of_executors(engine: "SparkEngine", question: Callable[..., str]) -
     return {answer for (answer,) in engine.spark.range(0, slots, 1, slots).select(ask("id")).collect()}
 
 
+def _runs_in_driver(engine: "SparkEngine") -> bool:
+    """Tells whether the tasks run in local mode, on this very machine."""
+    return not engine.connect and engine.setting("spark.master").partition("[")[0] == "local"
+
+
+def check_shared(engine: "SparkEngine", sizes: Mapping[str, int | None]) -> None:
+    """Refuses local URIs that an executor lacks, or holds in another size. Tasks check every file again on opening."""
+    local = [(uri, size) for uri, size in sizes.items() if uri.startswith("file:")]
+    if not local or _runs_in_driver(engine):
+        return
+    paths = [(shown(uri), size) for uri, size in local[:PROBED_FILES]]
+
+    def first_difference(_: int) -> str:
+        import os
+
+        for place, (path, size) in enumerate(paths):
+            seen_size = os.path.getsize(path) if os.path.exists(path) else None
+            if seen_size is None or size not in (None, seen_size):
+                return json.dumps([place, seen_size])
+        return ""
+
+    for answer in _answers_of_executors(engine, first_difference) - {""}:
+        place, seen_size = json.loads(answer)
+        raise not_shared(*local[place], seen_size)
+
+
 def check_executors(engine: "SparkEngine") -> None:
-    if not engine.connect and engine.setting("spark.python.daemon.module").startswith("brood_spark."):
-        return  # workers that are forked from this package have it
+    """Refuses executors whose packages are missing, or of other versions than the driver's."""
+    if _runs_in_driver(engine) and engine.setting("spark.python.daemon.module").startswith("brood_spark."):
+        return  # the workers are forked from this environment
     on_driver = versions()
     for text in _answers_of_executors(engine, version_probe()):
         for name, version in json.loads(text).items():

@@ -7,13 +7,13 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
-import joblib
 import pyspark
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from brood_spark.core.progress import log, time_left
+from brood_spark.core.threads import core_count
 from brood_spark.engines.java import missing_java
 from brood_spark.engines.local import machine_memory
 from brood_spark.engines.spark.engine import SparkEngine
@@ -39,7 +39,7 @@ def local_properties() -> dict[str, str]:
         "spark.driver.memory": f"{max(machine_memory() // 4 >> 20, 1024)}m",
         "spark.driver.extraJavaOptions": " ".join(JAVA_OPTIONS),
         "spark.ui.enabled": "false",
-        "spark.sql.shuffle.partitions": str(4 * joblib.cpu_count()),
+        "spark.sql.shuffle.partitions": str(4 * core_count()),
         "spark.python.daemon.module": "brood_spark.daemon",
         # Over TCP, every task waits some 80 ms for acknowledgements. Older releases ignore these two.
         "spark.python.unix.domain.socket.enabled": "true",
@@ -73,7 +73,7 @@ def _started(master: str | None, tables: bool) -> AbstractContextManager[SparkSe
     if tables:
         builder = builder.enableHiveSupport()
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
-        return _in_new_jvm(builder, master or f"local[{joblib.cpu_count()}]")
+        return _in_new_jvm(builder, master or f"local[{core_count()}]")
     spark = (builder.master(master) if master else builder).getOrCreate()  # in the JVM of spark-submit
     spark.sparkContext.setLogLevel("WARN")
     _set_unless_given(spark, WRITING)

@@ -1,4 +1,4 @@
-"""Parquet and ORC: one schema from all the files' footers, and their rows read by Arrow."""
+"""Parquet, ORC and Feather: one schema from all the files' footers, and their rows read by Arrow."""
 
 import json
 from collections.abc import Iterator
@@ -15,7 +15,8 @@ from brood_spark.core.threads import slices
 from brood_spark.engines.base import Engine
 from brood_spark.engines.files import shown
 from brood_spark.errors import InputError
-from brood_spark.tables.listing import DataFile, Listing, with_partition
+from brood_spark.tables.data_file import DataFile
+from brood_spark.tables.listing import Listing, with_partition
 from brood_spark.tables.source import Source, in_blocks, refuse_clashes
 from brood_spark.tables.types import SPARK_FIELD, SPARK_SCHEMA, plainest, widest
 
@@ -28,7 +29,8 @@ class Footer:
     file: DataFile
     schema: pa.Schema
     rows: int
-    groups: int  # row groups, or stripes
+    groups: int  # row groups, stripes or record batches
+    legacy_calendar: bool = False  # whether Java wrote its dates, with the Julian calendar before 1582
 
 
 @dataclass(frozen=True)
@@ -82,19 +84,6 @@ def columnar_source(engine: Engine, listing: Listing, footers: Footers) -> Sourc
     return Source(engine, schema, read, listing.roots, categoricals=footers.categoricals, lacking=footers.lacking)
 
 
-def holds_distant_times(footers: Footers) -> bool:
-    """Whether local ORC files have a time such as 9999-12-31. Arrow reads theirs as nanoseconds, which end in 2262."""
-    from pyarrow import orc
-
-    for footer in footers.each:
-        if times := [field.name for field in footer.schema if pa.types.is_timestamp(field.type)]:
-            try:
-                orc.read_table(shown(footer.file.uri), times)
-            except pa.ArrowInvalid:
-                return True
-    return False
-
-
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """With just these columns, of these types. Those that it lacks are null."""
     held = set(table.column_names)
@@ -133,10 +122,16 @@ def _footer(listing: Listing, file: DataFile) -> Footer:
             from pyarrow import orc
 
             opened = orc.ORCFile(stream)
-            return Footer(file, pa.schema(map(_instant, opened.schema)), opened.nrows, opened.nstripes)
+            schema = pa.schema(map(_orc_field, opened.schema))
+            return Footer(file, schema, opened.nrows, opened.nstripes, opened.writer == "ORC_JAVA")
+        if listing.format == "feather":
+            opened = pa.ipc.open_file(stream)
+            rows = sum(opened.get_batch(i).num_rows for i in range(opened.num_record_batches))
+            return Footer(file, opened.schema.remove_metadata(), rows, opened.num_record_batches)
         opened = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
         instants = {column.path for column in opened.schema if column.physical_type == "INT96"}
-        sparks = json.loads((opened.metadata.metadata or {}).get(SPARK_SCHEMA, "{}")).get("fields", ())
+        metadata = opened.metadata.metadata or {}
+        sparks = json.loads(metadata.get(SPARK_SCHEMA, "{}")).get("fields", ())
         special = {
             field["name"]: field for field in sparks if field["metadata"] or '"udt"' in json.dumps(field["type"])
         }
@@ -146,7 +141,19 @@ def _footer(listing: Listing, file: DataFile) -> Footer:
             fields.append(
                 field.with_metadata({SPARK_FIELD: json.dumps(special[field.name])} if field.name in special else {})
             )
-        return Footer(file, pa.schema(fields), opened.metadata.num_rows, opened.num_row_groups)
+        return Footer(file, pa.schema(fields), opened.metadata.num_rows, opened.num_row_groups, _is_legacy(metadata))
+
+
+def _is_legacy(metadata: dict[bytes, bytes]) -> bool:
+    """Tells from a Parquet footer whether Spark wrote its legacy calendar, as it always did before 3.1."""
+    marked = any(key.startswith(b"org.apache.spark.legacy") for key in metadata)
+    return marked or metadata.get(b"org.apache.spark.version", b"").startswith((b"1.", b"2.", b"3.0."))
+
+
+def _orc_field(field: pa.Field) -> pa.Field:
+    """Restores the type of a time column. Spark stores a timestamp without a zone as an integer."""
+    without_zone = (field.metadata or {}).get(b"spark.sql.catalyst.type") == b"timestamp_ntz"
+    return field.with_type(pa.timestamp("us")) if without_zone else _instant(field)
 
 
 def _instant(field: pa.Field) -> pa.Field:
@@ -167,7 +174,10 @@ def _merged(fields: list[pa.Field]) -> pa.Field:
 
 
 def _batches(file: DataFile, groups: range, kind: str, columns: list[str]) -> Iterator[pa.RecordBatch]:
-    with pa.OSFile(shown(file.uri)) as stream:
+    with file.open() as stream:
+        if kind == "feather":
+            yield from map(pa.ipc.open_file(stream).get_batch, groups)
+            return
         if kind == "orc":
             from pyarrow import orc
 

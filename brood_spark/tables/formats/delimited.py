@@ -14,10 +14,11 @@ from brood_spark.core.settings import Csv
 from brood_spark.core.threads import in_threads
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
+from brood_spark.tables.data_file import DataFile
 from brood_spark.tables.formats import lines
 from brood_spark.tables.formats.header import HEAD_LINES, Header, header_of, trimmed
 from brood_spark.tables.formats.lines import NOT_UTF8, Run, RunReader
-from brood_spark.tables.listing import DataFile, Listing, with_partition
+from brood_spark.tables.listing import Listing, with_partition
 from brood_spark.tables.source import Source, refuse_clashes
 
 _PADDING = " \t\r\n\u00a0\ufeff"

@@ -1,17 +1,16 @@
 """Text files as runs of whole lines, so that several tasks can read one file."""
 
 import codecs
+import io
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
 from typing import NamedTuple, Protocol, TypeVar
 
-import pyarrow as pa
-
 from brood_spark.core.blocks import Blocks
+from brood_spark.core.settings import limits
 from brood_spark.engines.base import Engine
-from brood_spark.engines.files import Files, shown
+from brood_spark.engines.files import Files
 from brood_spark.errors import InputError
-from brood_spark.tables.listing import DataFile
+from brood_spark.tables.data_file import DataFile, undamaged
 
 T = TypeVar("T")
 
@@ -52,27 +51,14 @@ def local_runs(engine: Engine) -> RunReader:
     return read
 
 
-@contextmanager
-def undamaged(file: DataFile) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if file.compression:
-            raise damaged(file) from error
-        raise InputError(f"Cannot read {shown(file.uri)}: {error}") from error
-
-
-def damaged(file: DataFile) -> InputError:
-    return InputError(f"The file {file.name} is cut off or damaged: it does not unpack. Copy or export it again.")
-
-
 def _pieces(file: DataFile, start: int, stop: int) -> Iterator[bytes]:
     """The lines that start from `start` and before `stop`."""
-    with undamaged(file), open(shown(file.uri), "rb") as stream:
+    with undamaged(file), file.open() as raw:
         if file.compression:
-            unpacked = pa.input_stream(stream, file.compression)
+            unpacked = file.unpacked(raw)
             yield from iter(lambda: unpacked.read(PIECE_BYTES), b"")
             return
+        stream = io.BufferedReader(raw)
         if start:
             stream.seek(start - 1)
             stream.readline()
@@ -83,7 +69,7 @@ def _pieces(file: DataFile, start: int, stop: int) -> Iterator[bytes]:
 def head_of(system: Files, file: DataFile, lines: int) -> bytes:
     """About that many first lines, or fewer long ones."""
     head = b""
-    with undamaged(file), pa.input_stream(system.open(file.uri), file.compression) as stream:
+    with undamaged(file), system.open(file.uri) as raw, file.unpacked(raw) as stream:
         while head.count(b"\n") < (lines if len(head) < 1 << 20 else 3) and len(head) < 1 << 24:
             if not (piece := stream.read(max(len(head), 1 << 15))):
                 return head
@@ -105,8 +91,18 @@ def whole_lines(run: Run, encoding: str | None = None) -> Iterator[bytes]:
             yield bytes(held[:end]).removeprefix(mark)
             del held[:end]
             mark = b""
+        check_held_size(run.file, len(held))
     if held:
         yield bytes(held).removeprefix(mark).removesuffix(b"\n") + b"\n"
+
+
+def check_held_size(file: DataFile, size: int) -> None:
+    """Refuses a line or a JSON array that is too long to be held in one piece."""
+    if size > limits.UNPACKED_BYTES:
+        raise InputError(
+            f"The file {file.name} holds a line or an array of over {limits.UNPACKED_BYTES:,} bytes, which is the "
+            "limit. Write one record on each line."
+        )
 
 
 def decoded(decoder: codecs.IncrementalDecoder, piece: bytes, file: DataFile) -> str:

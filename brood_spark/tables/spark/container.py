@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -10,7 +11,7 @@ from brood_spark.core.blocks import Blocks
 from brood_spark.engines.spark.engine import SparkEngine
 from brood_spark.tables.frames import Container
 from brood_spark.tables.source import Source
-from brood_spark.tables.spark.frames import frame_source, to_frame
+from brood_spark.tables.spark.frames import frame_source, may_change, to_frame
 from brood_spark.tables.spark.reader import filtered
 
 
@@ -26,7 +27,8 @@ class SparkContainer(Container[DataFrame]):
         return self.frame.columns
 
     def source(self, columns: Sequence[str] | None = None, where: str | None = None) -> Source:
-        return frame_source(self.engine, filtered(self.frame, where))
+        frame = filtered(self.frame, where)
+        return replace(frame_source(self.engine, frame), may_change=may_change(frame))
 
     def holding(self, tables: Blocks[pa.Table], schema: pa.Schema) -> DataFrame:
         return to_frame(tables, schema)

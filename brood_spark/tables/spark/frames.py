@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,24 @@ from brood_spark.tables.types import SPARK_FIELD, for_spark, plainest, spark_fie
 
 # Earlier releases of PySpark take no zone, and always say UTC.
 _IN_UTC: dict[str, Any] = {"timezone": "UTC"} if "timezone" in inspect.signature(to_arrow_type).parameters else {}
+
+# The steps of a plan that give the same rows on every pass.
+_STEADY_STEPS = {"Project", "Filter", "Union", "Repartition", "SubqueryAlias", "View", "Range", "LocalRelation"}
+_FILE_SCAN = re.compile(r"Relation .*\] (parquet|orc|csv|json)$")
+# Spark calls the current time deterministic, and users' functions too. A plan shows one of Python's as `f(x#1)#2`.
+_UNSTEADY_FUNCTION = re.compile(r"current_(date|time)|now\(|localtimestamp|UDF|\)#\d", re.IGNORECASE)
+
+
+def may_change(frame: DataFrame) -> bool:
+    """Tells whether a second pass could give other rows. Only plain transformations of fixed files cannot."""
+    if type(frame).__module__.startswith("pyspark.sql.connect"):  # a client sees no plan
+        return True
+    plan = frame._jdf.queryExecution().analyzed()
+    text = plan.toString()
+    steps = [line.lstrip(" :+-") for line in text.splitlines()]
+    steady = all(step.split(" ")[0] in _STEADY_STEPS or _FILE_SCAN.match(step) for step in steps)
+    cut_short = any(step.startswith("Project") and "more fields" in step for step in steps)  # hides functions
+    return not (steady and plan.deterministic()) or cut_short or bool(_UNSTEADY_FUNCTION.search(text))
 
 
 def frame_source(engine: SparkEngine, frame: DataFrame) -> Source:

@@ -15,8 +15,8 @@ from brood_spark.core.rows import run_starts
 from brood_spark.engines.files import unglobbed
 from brood_spark.engines.spark.blocks import SparkBlocks
 from brood_spark.engines.spark.engine import SparkEngine
+from brood_spark.tables.data_file import DataFile
 from brood_spark.tables.formats.lines import Run, RunReader
-from brood_spark.tables.listing import DataFile
 
 T = TypeVar("T")
 

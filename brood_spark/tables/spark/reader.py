@@ -19,13 +19,14 @@ from brood_spark.engines.files import unglobbed
 from brood_spark.engines.spark.columns import by_position
 from brood_spark.engines.spark.engine import SparkEngine
 from brood_spark.errors import InputError
-from brood_spark.tables.formats.columnar import Footer, Footers, too_fine
+from brood_spark.tables.formats.columnar import Footer, Footers, columnar_source, too_fine
 from brood_spark.tables.formats.lines import local_runs
+from brood_spark.tables.formats.spark_times import in_legacy_calendar
 from brood_spark.tables.listing import Listing, listing_of
 from brood_spark.tables.profile import Wanted, profile_of
 from brood_spark.tables.reader import Expected, is_path, source_of
 from brood_spark.tables.source import Source
-from brood_spark.tables.spark.frames import frame_source, to_frame
+from brood_spark.tables.spark.frames import frame_source, may_change, to_frame
 from brood_spark.tables.spark.lines import remote_runs
 from brood_spark.tables.text_types import TextTypes, converted, converted_schema
 from brood_spark.tables.types import spark_field
@@ -40,7 +41,9 @@ def read_on_spark(engine: Engine, name: str, settings: Settings, expected: Expec
             frame = engine.spark.table(name.removeprefix("table:"))
         else:
             frame = engine.spark.read.options(**settings.read).format(str(settings.format)).load(name)
-        return replace(frame_source(engine, filtered(frame, settings.where)), places=_places(engine, frame))
+        places = _places(engine, frame)
+        frame = filtered(frame, settings.where)
+        return replace(frame_source(engine, frame), places=places, may_change=may_change(frame))
     except (PySparkException, Py4JJavaError) as error:
         raise InputError(f"Cannot read {name}: {cause(error)}") from error
 
@@ -81,20 +84,24 @@ def _files(engine: SparkEngine, listing: Listing, settings: Settings, expected: 
     if where and (pruned := _pruned(engine, listing, where)):
         listing = pruned
         where = None
-    beyond_arrow = where or settings.read or not listing.is_local
-    if listing.format == "orc" or (listing.format == "parquet" and beyond_arrow):  # ORC may hold distant times
-        footers = Footers.of(listing)
+    if not listing.is_local and (listing.format == "feather" or any(file.member for file in listing.files)):
+        listing = listing.fetched()
+    elif listing.format != "excel":
+        engine.check_shared({file.uri: file.size for file in listing.files} or dict.fromkeys(listing.roots))
+    footers = Footers.of(listing) if listing.format in ("parquet", "orc") else None
+    beyond_arrow = listing.format == "orc" or where or settings.read or not listing.is_local
+    if footers and (beyond_arrow or any(map(in_legacy_calendar, footers.each))):
         source = frame_source(engine, filtered(_columnar_frame(engine, listing, footers, settings), where))
         return replace(source, places=listing.roots, categoricals=footers.categoricals, lacking=footers.lacking)
+    if footers:  # Spark's cache lies in the JVM; text, though, would be encoded on every pass
+        source = columnar_source(engine, listing, footers)
+        return replace(source, quicker_than_cache=all(map(pa.types.is_primitive, source.schema.types)))
     if listing.format == "json" and settings.read:
         reader = engine.spark.read.options(**{"mode": "FAILFAST", **settings.read})
         frame = filtered(reader.json(list(map(unglobbed, listing.roots))), where)
         return replace(frame_source(engine, frame), places=listing.roots, text_file=True)
-    source = source_of(
-        engine, listing, local_runs(engine) if listing.is_local else remote_runs(engine), settings, expected
-    )
-    if listing.format == "parquet":  # Spark's cache lies in the JVM; text, though, would be encoded on every pass
-        return replace(source, quicker_than_cache=all(map(pa.types.is_primitive, source.schema.types)))
+    runs = local_runs(engine) if listing.tasks_can_open else remote_runs(engine)
+    source = source_of(engine, listing, runs, settings, expected)
     return _filtered_text(engine, source, where, settings) if where else source
 
 
