@@ -5,7 +5,7 @@ INSTALL = pip install --quiet --disable-pip-version-check --no-deps
 SMOKE = -m "spark and not slow" -k "enn or two_workers or the_augmented_table or grid_ties-kept_min_knn or title or CRLF or output_tables or same_model" \
 	tests/sampling tests/workflows tests/tables tests/publishing
 
-.PHONY: demo test test-quick lint test-slow test-cluster test-spark35 smoke-spark35 benchmark docs java
+.PHONY: demo test test-quick lint test-slow test-cluster test-newest test-spark35 smoke-spark35 benchmark docs java
 
 demo: .venv/ready
 	$(BIN)/brood-spark demo --output out/demo $(ARGS)
@@ -28,6 +28,10 @@ test-slow: .venv/extras test-spark35
 
 test-cluster: .venv/ready java
 	$(BIN)/pytest -m slow -k standalone
+
+# NEWEST_PYTHON names the interpreter. By default it is the newest on the PATH.
+test-newest: .venv/ready
+	$(BIN)/pytest -m slow tests/deployment/test_newest.py
 
 test-spark35: .venv-spark35/ready java
 	.venv-spark35/bin/pytest

@@ -16,7 +16,7 @@ from brood_spark.errors import InputError
 FORMATS = {"parquet": "parquet", "pq": "parquet", "orc": "orc", "json": "json", "jsonl": "json", "ndjson": "json"}
 FORMATS |= dict.fromkeys(("csv", "tsv", "txt", "psv", "tab"), "csv")
 FORMATS |= dict.fromkeys(("feather", "arrow"), "feather")
-FORMATS |= dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "excel")
+FORMATS |= dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls"), "excel")
 COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "zip": "zip"}
 
 

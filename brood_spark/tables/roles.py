@@ -47,6 +47,7 @@ DATES = Role("carried", "date or time")
 EXCLUDED = Role("carried", "excluded")
 OLD_SCORE = Role("carried", "added by predict")
 CHANGING = Role("carried", "changes with every reading")
+NOT_PLAIN = Role("carried", "nested or binary")
 VECTOR = Role("carried", "a Vector")
 
 
@@ -100,7 +101,7 @@ def by_type(kind: pa.DataType) -> Role | None:
         return ALL_NULL
     if pa.types.is_temporal(kind):
         return DATES
-    return VECTOR if is_vector(kind) else Role("carried", "nested or binary")
+    return VECTOR if is_vector(kind) else NOT_PLAIN
 
 
 def by_range(name: str, numbers: Numbers, rows: int) -> Role | None:

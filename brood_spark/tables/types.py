@@ -59,6 +59,8 @@ def is_vector(kind: pa.DataType) -> bool:
 
 def plainest(kind: pa.DataType) -> pa.DataType:
     """One type for the ways in which Arrow can lay out the same values."""
+    if getattr(kind, "extension_name", None) == "pandas.period":  # as Arrow reads it where pandas has not named it
+        return pa.int64()
     return plainest(kind.value_type) if types.is_dictionary(kind) else _PLAINER.get(kind, kind)
 
 

@@ -176,6 +176,13 @@ def test_a_period_splits_by_time_and_comes_back_a_period():
     assert result.month[result["_split"] == "train"].max() < result.month[result["_split"] == "test"].min()
 
 
+def test_a_period_in_a_parquet_file_splits_by_time(cli, tmp_path):
+    table_with(month=MOMENTS.dt.to_period("M"), truth=MOMENTS).to_parquet(tmp_path / "a.parquet")
+    cli("resample", input=tmp_path / "a.parquet", label="label", time="month", method="none", output=tmp_path / "out")
+    result = pd.read_parquet(tmp_path / "out" / "data")
+    assert result.truth[result["_split"] == "train"].max() < result.truth[result["_split"] == "test"].min()
+
+
 @pytest.mark.parametrize("prefix", ["", "old_"])
 def test_old_scores_are_carried(prefix):
     scores = ["probability", "prediction", "_novelty", "_novel", "_priority", "probability_0", "probability_1"]

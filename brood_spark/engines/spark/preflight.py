@@ -87,7 +87,8 @@ def check_shared(engine: "SparkEngine", sizes: Mapping[str, int | None]) -> None
 
     for answer in _answers_of_executors(engine, first_difference) - {""}:
         place, seen_size = json.loads(answer)
-        raise not_shared(*local[place], seen_size)
+        uri, size = local[place]
+        raise not_shared(uri, size, seen_size)
 
 
 def check_executors(engine: "SparkEngine") -> None:

@@ -33,7 +33,7 @@ Row = list[object]  # None is an empty cell
 def excel_source(engine: Engine, listing: Listing, settings: Settings, known: Sequence[str]) -> Source:
     """Reads one sheet of each workbook, on the driver. `known` are names that the header should hold."""
     tables = {}
-    unnamed = {}
+    unnamed: dict[str, str] = {}
     for file in listing.files:
         with undamaged(file):
             content = listing.system.read(file.uri)

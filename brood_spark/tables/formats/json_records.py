@@ -7,6 +7,7 @@ type becomes text, and is then typed as a CSV column is.
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
 
@@ -86,7 +87,7 @@ def _fields(file: DataFile, block: bytes) -> Fields:
     return {name: [record.get(name) for record in records] for name in names}
 
 
-def _values(text: str) -> Iterator[object]:
+def _values(text: str) -> Iterator[Any]:
     """Parses the JSON values that follow each other in the text."""
     decoder = json.JSONDecoder()
     end = 0

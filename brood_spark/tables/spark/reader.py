@@ -25,6 +25,7 @@ from brood_spark.tables.formats.spark_times import in_legacy_calendar
 from brood_spark.tables.listing import Listing, listing_of
 from brood_spark.tables.profile import Wanted, profile_of
 from brood_spark.tables.reader import Expected, is_path, source_of
+from brood_spark.tables.roles import NOT_PLAIN
 from brood_spark.tables.source import Source
 from brood_spark.tables.spark.frames import frame_source, may_change, to_frame
 from brood_spark.tables.spark.lines import remote_runs
@@ -92,6 +93,8 @@ def _files(engine: SparkEngine, listing: Listing, settings: Settings, expected: 
     beyond_arrow = listing.format == "orc" or where or settings.read or not listing.is_local
     if footers and (beyond_arrow or any(map(in_legacy_calendar, footers.each))):
         source = frame_source(engine, filtered(_columnar_frame(engine, listing, footers, settings), where))
+        special = [field.name for field in footers.schema if isinstance(field.type, pa.BaseExtensionType)]
+        source = replace(source, unusable=dict.fromkeys(special, NOT_PLAIN.reason))  # Spark takes JSON for text
         return replace(source, places=listing.roots, categoricals=footers.categoricals, lacking=footers.lacking)
     if footers:  # Spark's cache lies in the JVM; text, though, would be encoded on every pass
         source = columnar_source(engine, listing, footers)
