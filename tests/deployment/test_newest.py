@@ -25,8 +25,6 @@ def test_the_quick_suite_passes_on_the_newest_releases(tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
     unbounded = [re.match(r"[\w-]+", line)[0] for line in project["dependencies"] + extras["excel"] + extras["delta"]]
-    if sys.platform != "darwin":
-        unbounded[unbounded.index("xgboost")] = "xgboost-cpu"
     tools = tmp_path / "env" / "bin"
     run(newest_python(), "-m", "venv", tools.parent)
     run(tools / "pip", "install", "--no-compile", *unbounded, *TEST_TOOLS)
