@@ -28,6 +28,7 @@ def test_the_quick_suite_passes_on_the_newest_releases(tmp_path):
     tools = tmp_path / "env" / "bin"
     run(newest_python(), "-m", "venv", tools.parent)
     run(tools / "pip", "install", "--no-compile", *unbounded, *TEST_TOOLS)
+    run(tools / "pip", "install", "--no-deps", "--editable", ROOT)
     run("sh", "-c", '"$0" install onnxruntime || true', tools / "pip")  # it comes late to a new Python; its tests skip
     quick = ["-q", "-m", "not spark and not slow", "--numprocesses=auto", "--dist=loadfile", "-p", "no:cacheprovider"]
     assert " passed" in run(tools / "pytest", *quick, cwd=ROOT, OMP_NUM_THREADS="1")

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import xgboost
 
 import brood_spark
 from brood_spark.core.settings import validated
@@ -49,6 +50,7 @@ def test_roles_splits_and_samples_are_those_of_the_first_release(any_cli, tmp_pa
     assert {"parents": parents, "amounts": amounts} in expected["samples"]
 
 
+@pytest.mark.skipif(not xgboost.__version__.startswith("3.2."), reason="the stored figure is from XGBoost 3.2's trees")
 def test_the_default_split_is_that_of_the_first_release(any_frame):
     report = brood_spark.train(
         any_frame(payments()), "label", "none", guard={"enabled": False}, train={"refit": False}
@@ -172,6 +174,7 @@ def test_the_profile_does_not_depend_on_the_batches():
     table = pa.Table.from_pandas(clean_table().astype({"amount": str}))
     cut = pa.Table.from_batches(pa.Table.from_pandas(in_order(table.to_pandas())).to_batches(7))
     source = arrow_source(cut)
+    cut = cut.cast(source.schema)
     source = type(source)(
         source.engine,
         source.schema,

@@ -196,7 +196,7 @@ def test_files_that_cannot_be_read(any_engine, tmp_path, name, content, cause):
 
 def test_pandas_timestamps_in_parquet_come_back_unchanged(any_cli, tmp_path):
     cli = any_cli
-    times = pd.Series(pd.date_range("1969-12-31 12:00:00.000007", "2200-03-29", periods=200)).dt.floor("us")
+    times = pd.Series(pd.date_range("1969-12-31 12:00:00.000007", "2200-03-29", periods=200, unit="ns")).dt.floor("us")
     times = times.mask(times.index == 3)
     table = frame_of(*blobs(200)).assign(naive=times, zoned=times.dt.tz_localize("Asia/Tokyo"), n=range(200))
     (folder := tmp_path / "100% in").mkdir()
