@@ -150,6 +150,12 @@ def test_an_iceberg_table_is_never_read_as_plain_files(local, tmp_path, path):
         source_of(local, tmp_path / path)
 
 
+def test_a_transactional_hive_table_is_refused(local, tmp_path):
+    save(TABLE, tmp_path / "delta_0000001_0000001_0000" / "bucket_00000.orc")
+    with pytest.raises(InputError, match="transactional Hive"):
+        source_of(local, tmp_path)
+
+
 def test_a_streaming_sink_is_read_as_its_log_says(local, tmp_path):
     def log(name, *files):
         entries = (json.dumps({"path": f"hdfs://moved/sink/day=1/{file}.parquet", "action": "add"}) for file in files)
