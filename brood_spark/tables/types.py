@@ -59,6 +59,8 @@ def is_vector(kind: pa.DataType) -> bool:
 
 def plainest(kind: pa.DataType) -> pa.DataType:
     """One type for the ways in which Arrow can lay out the same values."""
+    if getattr(kind, "extension_name", None) == "pandas.period":  # as Arrow reads it where pandas has not named it
+        return pa.int64()
     return plainest(kind.value_type) if types.is_dictionary(kind) else _PLAINER.get(kind, kind)
 
 
@@ -89,7 +91,7 @@ def widest(kinds: Iterable[pa.DataType]) -> pa.DataType | None:
 
 def for_spark(kind: pa.DataType) -> pa.DataType:
     """The nearest type that Spark has."""
-    kind = plainest(kind)
+    kind = plainest(kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind)
     if types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz)
     if types.is_duration(kind):
