@@ -12,7 +12,8 @@ from brood_spark.core.settings import changed
 from brood_spark.core.settings.fields import Label
 from brood_spark.publishing import tracking
 from brood_spark.publishing.output import Output
-from brood_spark.tables.frames import Frame, container_of
+from brood_spark.tables.containers import container_of
+from brood_spark.tables.frames import Frame
 from brood_spark.workflows.job import report_of, with_directions_read
 
 Section = Mapping[str, object] | None

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from brood_spark.api.arguments import in_pythons_words, settings_from
 from brood_spark.core.settings.fields import Label
-from brood_spark.tables.frames import Frame, container_of
+from brood_spark.tables.containers import container_of
+from brood_spark.tables.frames import Frame
 
 
 def add_history(

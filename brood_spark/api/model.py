@@ -26,7 +26,8 @@ from brood_spark.model.storage import files_of
 from brood_spark.publishing.output import Output
 from brood_spark.publishing.results import Result, stored_report
 from brood_spark.report import Evidence
-from brood_spark.tables.frames import Container, Frame, InMemory, container_of
+from brood_spark.tables.containers import container_of
+from brood_spark.tables.frames import Container, Frame, InMemory
 from brood_spark.tables.source import Source
 from brood_spark.workflows.job import rendered, report_of
 from brood_spark.workflows.scoring_table import scoring_table
@@ -103,6 +104,7 @@ class TrainedModel:
             names = container.names
             scorer.refuse_clashes(names)
             if not isinstance(container, InMemory):
+                container.engine.check_executors()
                 schema = pa.schema([*map(source.schema.field, names), *scorer.added_schema])
 
                 def scored(table: pa.Table) -> pa.Table:

@@ -47,11 +47,20 @@ def _run(command: str, settings: Settings) -> None:
 
 @app.command()
 @with_settings(optional=("output", "method", "seed", "master"))
-def demo(settings: Settings) -> None:
+def demo(
+    settings: Settings, log: Annotated[bool, typer.Option("--log", help="Start from a raw event log instead")] = False
+) -> None:
     """Resample a made-up fraud table, train on it, and meet a new kind of fraud. Writes to brood-demo/ by default."""
-    from brood_spark.workflows import demo
+    from brood_spark.workflows import demo, demo_log
     from brood_spark.workflows.engines import engine_for
 
+    if log:
+        with engine_for(settings, inputs=()) as engine:
+            trained = demo_log.run(engine, settings)
+        print_summary(trained.report, trained.folder)
+        print("\nAverage precision on the three weeks that follow:")
+        print(*(f"{name:40} {precision:.3f}" for name, precision in trained.precisions.items()), sep="\n")
+        return
     with engine_for(settings, inputs=()) as engine:
         shown = demo.run(engine, settings)
     for folder, report in shown.reports.items():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from brood_spark.core.compiled import inlined, kernel
-from brood_spark.core.hashing import STEP, scramble
+from brood_spark.core.splitmix import STEP, scramble
 
 _NULL = np.uint64(0x7FF8000000000000)
 _INFINITE_SIZE = np.uint64(0xFFE0000000000000)  # infinity's bits, shifted to lose the sign

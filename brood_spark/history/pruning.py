@@ -16,7 +16,7 @@ from brood_spark.history.clock import DAY, Clock
 from brood_spark.history.past import Period
 from brood_spark.history.plan import HistoryPlan
 from brood_spark.history.timeline import timeline_of
-from brood_spark.tables import reader
+from brood_spark.tables import opening, reader
 from brood_spark.tables.formats.columnar import FOOTER_THREADS, Footers, columnar_source
 from brood_spark.tables.listing import Listing, listing_of
 from brood_spark.tables.source import Source
@@ -50,10 +50,10 @@ def _opened(engine: Engine, name: str, settings: Settings, plan: HistoryPlan, pe
         listing = _overlapping(listing, plan.clock, period)
         return columnar_source(engine, listing, Footers.of(listing))
     expected = reader.Expected([plan.clock.column], plan.numbers)
-    source = reader.read(engine, name, settings, expected)
+    source = opening.read(engine, name, settings, expected)
     has_pushdown = not isinstance(engine, LocalEngine) and not source.text_file
     if period and has_pushdown and (condition := _condition(source, plan.clock, period)):
-        return reader.read(engine, name, replace(settings, where=condition), expected)
+        return opening.read(engine, name, replace(settings, where=condition), expected)
     return source
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from brood_spark.errors import InputError
 from brood_spark.tables import roles, times
+from brood_spark.tables.date_text import CLOCK
 from brood_spark.tables.description import Description
 from brood_spark.tables.profile import ColumnProfile, Wanted, profile_of
 from brood_spark.tables.schema import doubles
@@ -97,6 +98,8 @@ def _readings(source: Source, names: list[str]) -> dict[str, str]:
     for name in names:
         if is_moment(source.schema.field(name).type):
             readings[name] = times.STORED
+        elif pa.types.is_time(source.schema.field(name).type):
+            readings[name] = CLOCK
         elif profile and name in texts:
             try:
                 readings[name] = times.chosen_reading(name, profile.columns[name].readings, None)

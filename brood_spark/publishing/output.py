@@ -12,7 +12,7 @@ from brood_spark.publishing.manifest import DISPOSABLE, TOP_LEVEL, added_files, 
 from brood_spark.publishing.results import SUCCESS, StoredReport, stored_report
 from brood_spark.publishing.workspace import Workspace
 
-COMMANDS_WITH_DATA = ("resample", "predict")
+COMMANDS_WITH_DATA = ("resample", "predict", "history")
 
 
 class AlreadyDone(Exception):

@@ -104,12 +104,17 @@ def _lowest(values: np.ndarray, count: int) -> np.ndarray:
     return values <= (np.partition(values, count - 1)[count - 1] if count else NONE)
 
 
+def suspicion(scores: np.ndarray) -> np.ndarray:
+    """Turns a pilot's scores into the rates at which rows are drawn."""
+    return scores + LEAST_SUSPICION
+
+
 def hard_negatives(table: Table, sizes: np.ndarray, seed: int, pilot: Scores) -> Quotas:
     """A weighted draw without replacement: each copy waits an exponential time, at the rate of its suspicion."""
 
     def lined_up(tally: Tally) -> Line:
         line = Line.of(tally, seed)
-        return line._replace(priority=-np.log(unit(line.draw)) / (line.priority + LEAST_SUSPICION))
+        return line._replace(priority=-np.log(unit(line.draw)) / suspicion(line.priority))
 
     counts = table.survey.counts
     return first_in_line(tallied(table, sizes < counts, pilot).map(lined_up), sizes, counts, sizes < counts)

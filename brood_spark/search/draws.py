@@ -7,12 +7,14 @@ import numpy as np
 from brood_spark.core.hashing import mix, unit
 from brood_spark.core.rows import Rows
 from brood_spark.inputs.dataset import Dataset
+from brood_spark.search.case_control import CaseControl
 
 
 @dataclass(frozen=True)
 class Draw:
     rates: np.ndarray  # (2,): the share of the negatives and of the positives that is kept
     seed: int
+    case_control: CaseControl | None = None  # comes first, and needs no shift
 
     @staticmethod
     def of(counts: np.ndarray, rows: int, seed: int) -> "Draw":
@@ -40,6 +42,7 @@ class Draw:
 
     def dataset(self, data: Dataset) -> Dataset:
         """Draws and caches the rows. The counts are the expected ones."""
+        data = self.case_control.dataset(data) if self.case_control else data
         if self.is_whole:
             return data
         drawn = data.where(self.keeps, np.rint(data.counts * self.rates).astype(np.int64))

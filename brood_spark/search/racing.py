@@ -8,11 +8,13 @@ import numpy as np
 from brood_spark.core.progress import log
 from brood_spark.core.rows import Rows
 from brood_spark.engines.local import Local
-from brood_spark.evaluation.splits import VALID, Fold
+from brood_spark.evaluation.splits import TRAIN, VALID, Fold
+from brood_spark.inputs.dataset import Dataset
 from brood_spark.learners.constraints import Constraints
 from brood_spark.model.ensemble import Ensemble, Member
 from brood_spark.search.blending import HeldOut, blends, greedy_weights
 from brood_spark.search.candidates import LARGE, trials_for
+from brood_spark.search.case_control import CaseControl
 from brood_spark.search.choice import Choice, Classifier, TrialRecord, plain
 from brood_spark.search.draws import Draw
 from brood_spark.search.plan import Ingredient, Plan
@@ -29,9 +31,10 @@ ONE_WINNER_ROWS = 2_000_000  # from here up, a second model costs minutes
 def raced(runner: Runner, fold: Fold, constraints: Constraints, deadline: float | None) -> Choice:
     """Chooses a blend of recipes on the validation rows. The runner has the training and validation rows."""
     settings = runner.settings
-    data = runner.data
-    scale = Draw.of(data.counts, settings.train.max_rows, settings.seed)
-    with data.rows.scope():
+    case_control = CaseControl.of(runner.data, fold.only(runner.data.rows, TRAIN), settings)
+    with runner.data.rows.scope():
+        data = case_control.dataset(runner.data) if case_control else runner.data
+        scale = Draw.of(data.counts, settings.train.max_rows, settings.seed)
         drawn = scale.dataset(data)
         race = _Race(replace(runner, data=replace(data, rows=drawn.rows)))
         holdout = race.holdout(fold)
@@ -52,14 +55,16 @@ def raced(runner: Runner, fold: Fold, constraints: Constraints, deadline: float 
     weighted = zip(results, chosen.weights, strict=True)
     return Choice(
         plan=Plan(
-            [Ingredient(result.fit().recipe, weight) for result, weight in weighted if weight], chosen.shift, scale
+            [Ingredient(result.fit().recipe, weight) for result, weight in weighted if weight],
+            chosen.shift,
+            replace(scale, case_control=case_control),
         ),
         model=Classifier.validated(chosen.ensemble(bags), runner, fold),
         baseline=Classifier.validated(Ensemble((members[0],)), runner, fold),
         unresampled=without.ensemble(bags) if without else None,
         trials=list(race.records.values()),
         shown=results[shown],
-        notes=[] if scale.is_whole else [_note_on(scale)],
+        notes=_notes_on(case_control, data, scale),
     )
 
 
@@ -115,11 +120,20 @@ class _Race:
         return len(self.runner.data.schema.names)
 
 
-def _note_on(scale: Draw) -> str:
-    return (
-        f"Past train.max_rows, every model learnt from a draw: {scale.rates[0]:.1%} of the negatives "
-        f"and {scale.rates[1]:.0%} of the positives."
-    )
+def _notes_on(case_control: CaseControl | None, data: Dataset, scale: Draw) -> list[str]:
+    notes = []
+    if case_control:
+        notes.append(
+            f"Every model, plain XGBoost too, learnt from a weighted draw: all {data.counts[1]:,} positives and "
+            f"{data.counts[0]:,} negatives ({case_control.share:.1%}) of the training and validation rows, chosen by a "
+            "pilot model. The test keeps all its rows."
+        )
+    if not scale.is_whole:
+        notes.append(
+            f"Past train.max_rows, every model learnt from a draw: {scale.rates[0]:.1%} of the negatives "
+            f"and {scale.rates[1]:.0%} of the positives."
+        )
+    return notes
 
 
 def _member(result: TrialResult, draw: Draw) -> Member:

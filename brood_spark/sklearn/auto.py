@@ -17,7 +17,7 @@ from brood_spark.errors import InputError
 from brood_spark.sklearn.base import RandomState
 from brood_spark.sklearn.containers import is_polars
 from brood_spark.sklearn.inputs import checked, seed_of
-from brood_spark.tables.frames import container_of
+from brood_spark.tables.containers import container_of
 from brood_spark.workflows.untested import UntestedModel
 
 LABEL = "(label)"

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
+from brood_spark.core.labels import positive_class
 from brood_spark.core.settings import Settings, limits
 from brood_spark.errors import InputError
-from brood_spark.sampling.table import positive_class
 from brood_spark.tables import roles as rules
 from brood_spark.tables import times
 from brood_spark.tables.date_text import CLOCK

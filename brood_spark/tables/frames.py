@@ -55,23 +55,6 @@ class Container(ABC, Generic[Frame]):
     def names(self) -> list[str]: ...
 
 
-def container_of(frame: Any) -> Container[Any]:
-    if isinstance(frame, pd.DataFrame):
-        return PandasContainer(frame)
-    if isinstance(frame, pa.Table):
-        return ArrowContainer(frame)
-    if "polars" in sys.modules and isinstance(frame, sys.modules["polars"].DataFrame):
-        return PolarsContainer(frame)
-    if hasattr(type(frame), "sparkSession"):
-        from brood_spark.tables.spark.container import SparkContainer
-
-        return SparkContainer(frame)
-    raise InputError(
-        f"This takes a Spark, pandas or polars DataFrame, or an Arrow table, and got {type(frame).__name__}. "
-        "For NumPy arrays, use brood_spark.sklearn."
-    )
-
-
 def arrow_source(table: pa.Table, where: str | None = None) -> Source:
     if where:
         raise InputError("--where is Spark SQL, and needs a Spark DataFrame. Filter the table before you pass it.")

@@ -37,7 +37,7 @@ def verbatim(value: object) -> str | None:
 
 def spelling(value: object) -> str | None:
     """Returns the name of the level that a value stands for."""
-    text = unicodedata.normalize("NFC", verbatim(value) or "").strip()
+    text = unicodedata.normalize("NFC", verbatim(value) or "").replace("\u00a0", " ").strip()
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     return text.lower() if text.lower() in _TRUTHS else text or None

@@ -1,4 +1,4 @@
-"""The one reader: any path, URI, connector or table, as a `Source`."""
+"""Reads files of any format as a `Source`, and tells whether one process can."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from brood_spark.tables.formats.delimited import delimited_source
 from brood_spark.tables.formats.delta import delta_source, delta_values
 from brood_spark.tables.formats.excel import excel_source
 from brood_spark.tables.formats.json_records import json_source
-from brood_spark.tables.formats.lines import RunReader, local_runs
+from brood_spark.tables.formats.lines import RunReader
 from brood_spark.tables.formats.spark_times import arrow_misreads
 from brood_spark.tables.listing import Listing, listing_of
 from brood_spark.tables.source import Source
@@ -31,15 +31,6 @@ class Expected(NamedTuple):
     @staticmethod
     def of(settings: Settings) -> "Expected":
         return Expected([settings.label] if settings.label else [], settings.features.numeric)
-
-
-def read(engine: Engine, name: str, settings: Settings, expected: Expected) -> Source:
-    if not isinstance(engine, LocalEngine):
-        from brood_spark.tables.spark.reader import read_on_spark
-
-        return read_on_spark(engine, name, settings, expected)
-    listing = listing_of(engine, name, settings.format, expected.numeric)
-    return source_of(engine, listing, local_runs(engine), settings, expected)
 
 
 def source_of(engine: Engine, listing: Listing, runs: RunReader, settings: Settings, expected: Expected) -> Source:

@@ -16,14 +16,20 @@ SPARK_VARIABLES = ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "HADOOP_CONF_DIR")
 
 
 def engine_for(settings: Settings, inputs: Sequence[str] | None = None) -> AbstractContextManager[Engine]:
-    """Local files that fit in memory are worked on in this process, unless Spark is asked for."""
+    """Chooses the engine: this process for local files that fit in memory, unless Spark is asked for."""
     inputs = settings.input if inputs is None else inputs
-    if not _needs_spark(settings, inputs):
+    log = settings.history.log
+    if not _needs_spark(settings, inputs) and not (log and _history_needs_spark(log)):
         return nullcontext(LocalEngine())
     from brood_spark.engines.spark import session
 
-    tables = bool(settings.output_table) or any(name.startswith("table:") for name in inputs)
+    tables = bool(settings.output_table) or any(name.startswith("table:") for name in (*inputs, log or ""))
     return session.engine_for(settings.master, tables)
+
+
+def _history_needs_spark(log: str) -> bool:
+    """Tells whether only Spark reaches a history. Its size does not count, since only its latest rows are kept."""
+    return log.startswith("table:") or bool(URI.match(log) and not log.startswith("file:"))
 
 
 def _needs_spark(settings: Settings, inputs: Sequence[str]) -> bool:

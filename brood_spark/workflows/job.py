@@ -23,7 +23,7 @@ from brood_spark.publishing.output import COMMANDS_WITH_DATA, AlreadyDone, Outpu
 from brood_spark.publishing.results import PRODUCT
 from brood_spark.report import Evidence
 from brood_spark.report.contents import Report
-from brood_spark.tables import reader
+from brood_spark.tables import opening, reader
 from brood_spark.tables.hashes import digest
 from brood_spark.tables.source import Source
 
@@ -82,7 +82,7 @@ class Job:
 
     def read(self, name: str, expected: reader.Expected | None = None) -> Source:
         with self.timings.step("read"):
-            source = reader.read(self.engine, name, self.settings, expected or reader.Expected.of(self.settings))
+            source = opening.read(self.engine, name, self.settings, expected or reader.Expected.of(self.settings))
         self.output.keep_clear_of(source.places)
         return source
 

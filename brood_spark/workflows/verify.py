@@ -36,8 +36,9 @@ from brood_spark.sampling.table import Table
 from brood_spark.tables.describe import describe
 from brood_spark.tables.hashes import hash_rows
 from brood_spark.tables.levels import LevelCodes, level_text
+from brood_spark.tables.opening import read
 from brood_spark.tables.profile import parts_in
-from brood_spark.tables.reader import Expected, read
+from brood_spark.tables.reader import Expected
 from brood_spark.tables.schema import Schema, doubles
 from brood_spark.tables.source import Source, column_of
 from brood_spark.tables.types import is_plain

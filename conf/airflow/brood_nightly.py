@@ -18,6 +18,8 @@ PLACES = {
     "BROOD_OUTPUT": os.environ.get("BROOD_OUTPUT", "hdfs:///fraud"),
 }
 LABEL_DAYS = int(os.environ.get("BROOD_LABEL_DAYS", "1"))  # how long a day's labels take to arrive
+# For a raw event log: the ids whose past becomes features, such as "card,shop", and the column with each row's time.
+EVENT_LOG = {"BROOD_ENTITIES": os.environ.get("BROOD_ENTITIES", ""), "BROOD_TIME": os.environ.get("BROOD_TIME", "day")}
 
 # A run that is started by hand has today as its logical date, or none. It takes yesterday, the last day that has ended.
 YESTERDAY = "(dag_run.run_after - macros.timedelta(days=1))"
@@ -31,7 +33,7 @@ def step(command: str, arguments: str) -> BashOperator:
     return BashOperator(
         task_id=command,
         bash_command=f'{submit} --input "$BROOD_INPUT" {arguments}',
-        env={**PLACES, **DAYS, "PYTHON": sys.executable},
+        env={**PLACES, **EVENT_LOG, **DAYS, "PYTHON": sys.executable},
         append_env=True,
     )
 
@@ -46,9 +48,13 @@ with DAG(
     default_args={"retries": 2, "retry_delay": timedelta(minutes=5)},
 ):
     model = '"$BROOD_OUTPUT/models/$DAY"'
-    train = step("train", f"--where \"day < '$LABELLED'\" --output {model}")
-    predict = step("predict", f'--where "day = \'$DAY\'" --model {model} --output "$BROOD_OUTPUT/scores/$DAY"')
-    evaluate = step(
-        "evaluate", f'--where "day = \'$LABELLED\'" --model {model} --output "$BROOD_OUTPUT/evaluations/$DAY"'
-    )
+    learning = "--where \"day < '$LABELLED'\""
+    scoring = f"--model {model}"
+    if EVENT_LOG["BROOD_ENTITIES"]:  # scoring reads only the days that the model's windows reach
+        learning += f' --time "$BROOD_TIME" --entity "$BROOD_ENTITIES" --label-delay {LABEL_DAYS}d'
+        learning += ' --set "history.as_of=$DAY"'
+        scoring += ' --history "$BROOD_INPUT"'
+    train = step("train", f"{learning} --output {model}")
+    predict = step("predict", f'--where "day = \'$DAY\'" {scoring} --output "$BROOD_OUTPUT/scores/$DAY"')
+    evaluate = step("evaluate", f'--where "day = \'$LABELLED\'" {scoring} --output "$BROOD_OUTPUT/evaluations/$DAY"')
     train >> [predict, evaluate]

@@ -9,6 +9,7 @@ import sys
 import pandas as pd
 import pytest
 
+import brood_spark
 from tests.data import ROOT, blobs, frame_of
 from tests.deployment.kubernetes import api_server
 from tests.deployment.processes import run
@@ -109,3 +110,28 @@ def test_the_airflow_dag_trains_scores_and_evaluates(tmp_path):
     assert sum(report("models")["classes"].values()) == 500
     assert report("evaluations")["settings"]["where"] == "day = '2026-01-02'"
     assert report("evaluations")["metrics"]["all"]["roc_auc"] > 0.7
+
+
+@pytest.mark.slow
+def test_the_airflow_dag_scores_an_event_log_with_its_history(tmp_path):
+    tools = airflow(tmp_path / "env", "3.3.2")
+    log = brood_spark.example_log(6000, days=60).rename(columns={"fraud": "label"})
+    log = log.assign(day=log.paid_at.dt.strftime("%Y-%m-%d"))
+    log.to_parquet(tmp_path / "log", partition_cols=["day"], index=False, coerce_timestamps="us")
+    environment = {
+        "AIRFLOW_HOME": str(tmp_path / "home"),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "conf" / "airflow"),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "BROOD_HOME": str(ROOT),
+        "BROOD_INPUT": str(tmp_path / "log"),
+        "BROOD_OUTPUT": str(tmp_path / "out"),
+        "BROOD_ENTITIES": "card,shop",
+        "BROOD_TIME": "paid_at",
+    }
+    run(tools / "airflow", "db", "migrate", **environment)
+    run(tools / "airflow", "dags", "test", "brood_nightly", "2026-02-27", cwd=tmp_path, **environment)
+    model = brood_spark.load_model(tmp_path / "out" / "models" / "2026-02-27")
+    scored = pd.read_parquet(tmp_path / "out" / "scores" / "2026-02-27" / "data").sort_values("payment_id")
+    expected = model.predict(log[log.day == "2026-02-27"], history=log)
+    assert "card_count_7d" in model.features
+    assert list(scored.probability) == pytest.approx(list(expected.probability))

@@ -10,7 +10,7 @@ import pyarrow as pa
 from brood_spark.core.settings import validated
 from brood_spark.engines.local import LocalEngine
 from brood_spark.history.choosing import choose_plan
-from brood_spark.tables.frames import container_of
+from brood_spark.tables.containers import container_of
 from brood_spark.tables.source import Source
 
 HOUR = 3600 * 10**6

@@ -93,7 +93,7 @@ def test_a_linear_members_contributions_are_shapley_values(model):
     from brood_spark.learners.examples import Examples
     from brood_spark.learners.linear import fit_linear
 
-    matrix = TABLE[["amount", "age", "noise"]][:300].to_numpy("f4")
+    matrix = TABLE[["amount", "age", "noise"]][:300].to_numpy("f4", copy=True)
     matrix[::7, 1] = np.nan
     rows = Examples(matrix, TABLE.label[:300].to_numpy("f4"), np.ones(300, "f4"), np.zeros(300, "i1"), np.arange(300))
     linear: Linear = fit_linear(Local([rows]), 1.0, np.array([0, 1, 0]))

@@ -4,7 +4,8 @@ import pyarrow as pa
 
 from brood_spark.core.settings import validated
 from brood_spark.tables.describe import describe
-from brood_spark.tables.reader import Expected, read
+from brood_spark.tables.opening import read
+from brood_spark.tables.reader import Expected
 
 
 def source_of(engine, path, content=None, **settings):

@@ -12,8 +12,9 @@ import brood_spark
 from brood_spark.core.settings import validated
 from brood_spark.errors import InputError
 from brood_spark.tables import profile
+from brood_spark.tables.containers import container_of
 from brood_spark.tables.describe import describe
-from brood_spark.tables.frames import arrow_source, container_of
+from brood_spark.tables.frames import arrow_source
 from brood_spark.tables.hashes import hash_groups, hash_rows
 from brood_spark.tables.levels import LevelCodes, levels_of
 from tests.data import ROOT, in_order, mixed, payments

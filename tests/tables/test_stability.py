@@ -6,7 +6,7 @@ import pytest
 
 import brood_spark
 from brood_spark.errors import InputError
-from brood_spark.tables.frames import container_of
+from brood_spark.tables.containers import container_of
 from tests.data import payments
 from tests.tables.test_meaning import described
 

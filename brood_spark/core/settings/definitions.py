@@ -75,6 +75,9 @@ class Train:
     calibrate: bool = setting(True, "Correct the probabilities that oversampling or weights distort")
     refit: bool | None = setting(None, "After the test, train again on all rows. Unset: yes, without a split column")
     time_limit: float | None = setting(None, "`auto`: seconds, after which it takes the best model so far", gt=0)
+    negatives_per_positive: int = setting(
+        12, "`auto`: on a large table, models learn from a draw of this many, and at least 100,000. 0 takes all", ge=0
+    )
     max_rows: int = setting(12_000_000, "`auto`: past this many rows, models learn from a draw of negatives", ge=1000)
 
 

@@ -8,7 +8,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,12 +20,10 @@ from pyspark.sql.types import StructType
 
 from brood_spark.core.blocks import Blocks, Gang
 from brood_spark.core.hashing import mix
+from brood_spark.engines.spark.cluster import Cluster
 from brood_spark.engines.spark.columns import unconstrained
 from brood_spark.engines.spark.packing import SCHEMA, pack, routes_to, rows_of, unpack
 from brood_spark.errors import InputError
-
-if TYPE_CHECKING:
-    from brood_spark.engines.spark.engine import SparkEngine
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -81,7 +79,7 @@ def _task_number() -> int:
 class SparkBlocks(Blocks[T]):
     cell_values = 8_000_000
 
-    def __init__(self, engine: "SparkEngine", sources: list[_Source]) -> None:
+    def __init__(self, engine: Cluster, sources: list[_Source]) -> None:
         self.engine = engine
         self.sources = sources
         self.slots = engine.slots
@@ -90,13 +88,13 @@ class SparkBlocks(Blocks[T]):
 
     @staticmethod
     def of_frame(
-        engine: "SparkEngine", frame: DataFrame, read: Callable[[Iterator[pa.RecordBatch]], Iterable[T]]
+        engine: Cluster, frame: DataFrame, read: Callable[[Iterator[pa.RecordBatch]], Iterable[T]]
     ) -> "SparkBlocks[T]":
         """What `read` makes of each partition's batches."""
         return SparkBlocks(engine, [_Source(frame, read, None)])
 
     @staticmethod
-    def of_items(engine: "SparkEngine", items: Sequence[T]) -> "SparkBlocks[T]":
+    def of_items(engine: Cluster, items: Sequence[T]) -> "SparkBlocks[T]":
         """Each task takes a run of neighbouring items."""
         partitions = max(1, min(len(items), max(engine.slots, len(items) // ITEMS_PER_TASK)))
 

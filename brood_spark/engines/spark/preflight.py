@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from pyspark.sql import functions
 
@@ -15,10 +14,8 @@ from brood_spark.core.progress import log
 from brood_spark.core.settings import Settings
 from brood_spark.engines.files import not_shared, shown
 from brood_spark.engines.local import machine_memory
+from brood_spark.engines.spark.cluster import Cluster
 from brood_spark.errors import InputError
-
-if TYPE_CHECKING:
-    from brood_spark.engines.spark.engine import SparkEngine
 
 # How many parts of a version must agree, since tasks exchange these packages' objects.
 AGREEMENT = {
@@ -57,19 +54,19 @@ def versions() -> dict[str, str]:
     return json.loads(version_probe()())
 
 
-def _answers_of_executors(engine: "SparkEngine", question: Callable[..., str]) -> set[str]:
+def _answers_of_executors(engine: Cluster, question: Callable[..., str]) -> set[str]:
     """Asks in one task for each slot."""
     slots = engine.count_slots()
     ask = functions.udf(question, "string", useArrow=False)
     return {answer for (answer,) in engine.spark.range(0, slots, 1, slots).select(ask("id")).collect()}
 
 
-def _runs_in_driver(engine: "SparkEngine") -> bool:
+def _runs_in_driver(engine: Cluster) -> bool:
     """Tells whether the tasks run in local mode, on this very machine."""
     return not engine.connect and engine.setting("spark.master").partition("[")[0] == "local"
 
 
-def check_shared(engine: "SparkEngine", sizes: Mapping[str, int | None]) -> None:
+def check_shared(engine: Cluster, sizes: Mapping[str, int | None]) -> None:
     """Refuses local URIs that an executor lacks, or holds in another size. Tasks check every file again on opening."""
     local = [(uri, size) for uri, size in sizes.items() if uri.startswith("file:")]
     if not local or _runs_in_driver(engine):
@@ -91,7 +88,7 @@ def check_shared(engine: "SparkEngine", sizes: Mapping[str, int | None]) -> None
         raise not_shared(uri, size, seen_size)
 
 
-def check_executors(engine: "SparkEngine") -> None:
+def check_executors(engine: Cluster) -> None:
     """Refuses executors whose packages are missing, or of other versions than the driver's."""
     if _runs_in_driver(engine) and engine.setting("spark.python.daemon.module").startswith("brood_spark."):
         return  # the workers are forked from this environment
@@ -106,7 +103,7 @@ def check_executors(engine: "SparkEngine") -> None:
                 )
 
 
-def with_workers_checked(engine: "SparkEngine", settings: Settings) -> Settings:
+def with_workers_checked(engine: Cluster, settings: Settings) -> Settings:
     """XGBoost's workers must all start at once, which Spark's barrier mode arranges."""
     workers = settings.engine.workers
     if engine.setting("spark.dynamicAllocation.enabled").lower() == "true":
@@ -124,7 +121,7 @@ def with_workers_checked(engine: "SparkEngine", settings: Settings) -> Settings:
     return settings
 
 
-def machines(engine: "SparkEngine") -> int:
+def machines(engine: Cluster) -> int:
     """How many hosts have an executor now; at least 1. On Kubernetes each pod is a host."""
     if engine.setting("spark.master").startswith("local"):
         return 1
@@ -135,7 +132,7 @@ def machines(engine: "SparkEngine") -> int:
     return max(1, len(hosts))
 
 
-def worker_memory(engine: "SparkEngine") -> int | None:
+def worker_memory(engine: Cluster) -> int | None:
     """The bytes that the Python process of one XGBoost worker can count on, or None where Spark does not tell.
 
     On YARN and Kubernetes, `spark.executor.memoryOverhead` raises it. Elsewhere it is what the heap leaves of
@@ -157,7 +154,7 @@ def worker_memory(engine: "SparkEngine") -> int | None:
     return memory - heap if memory > heap else None  # a heap larger than the machine is never filled
 
 
-def _overhead(engine: "SparkEngine", heap: int) -> int:
+def _overhead(engine: Cluster, heap: int) -> int:
     """What an executor's container holds beside the heap, by Spark's own defaults."""
     if given := engine.setting("spark.executor.memoryOverhead"):
         return _bytes(given)

@@ -1,0 +1,45 @@
+"""On large tables, `auto` learns from all positives and a weighted draw of the negatives."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import brood_spark
+from brood_spark.core.rows import Rows
+from brood_spark.core.settings import validated
+from brood_spark.search import case_control, choosing
+from brood_spark.search.case_control import CaseControl
+from tests.data import blobs, payments
+from tests.learners.test_models import dataset
+
+
+@pytest.fixture(autouse=True)
+def small_draws(monkeypatch):
+    monkeypatch.setattr(case_control, "FEWEST_NEGATIVES", 1000)
+    monkeypatch.setattr(choosing, "BAGGED_ROWS", 10)
+
+
+def test_the_draw_favours_hard_negatives_and_its_weights_restore_the_table():
+    X, y = blobs(60_000, share=0.01)
+    data = dataset(X, y)
+    drawn = Rows.concat(CaseControl.of(data, data.rows, validated()).dataset(data).rows.collect())
+    negatives = drawn[drawn.label == 0]
+    assert (drawn.label == 1).sum() == 600 and len(negatives) == pytest.approx(12 * 600, rel=0.05)
+    assert negatives.x[:, 0].mean() > 0.3
+    assert negatives.weight.sum() == pytest.approx(59_400, rel=0.05)
+    assert np.average(negatives.x[:, 0], weights=negatives.weight) == pytest.approx(0, abs=0.05)
+    assert CaseControl.of(data, data.rows, validated({"train.negatives_per_positive": 0})) is None
+
+
+def test_a_model_of_the_draw_has_true_probabilities_on_both_engines(any_frame):
+    table, later = payments(20_000), payments(20_000, 1)
+    options = {"train": {"negatives_per_positive": 3, "trials": 2}, "xgboost": {"n_estimators": 30, "eta": 0.3}}
+    model = brood_spark.train(any_frame(table), "label", **options)
+    probability = model.predict(later).probability
+    assert "plain XGBoost too, learnt from a weighted draw" in model.report["notes"][0]
+    assert model.report["split"]["test"]["rows"] == 4000
+    assert probability.mean() == pytest.approx(later.label.mean(), rel=0.1)
+    assert roc_auc_score(later.label, probability) > 0.85
+    np.testing.assert_allclose(
+        brood_spark.train(table[::-1], "label", **options).predict(later).probability, probability
+    )
