@@ -1,7 +1,7 @@
 """The speed of the history columns: in memory beside polars, on Spark beside a copy, and in a stream."""
 
 import time
-import timeit
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,16 @@ from brood_spark.core.settings import validated
 from brood_spark.history.adding import log_with_history
 from brood_spark.history.choosing import choose_plan
 from brood_spark.history.plan import HistoryPlan
-from brood_spark.history.stream import HistoryStream
 from brood_spark.tables.frames import arrow_source
 from brood_spark.workflows import history
 
 ENTITIES = ["card", "merchant"]
 WINDOWS = ["1d", "7d", "30d"]
 LOG = {"time": "paid_at", "entity": ENTITIES, "id": "payment_id", "label": "label", "label_delay": "7d"}
+UNLABELLED = LOG | {
+    "label_delay": None,
+    "history": {"windows": WINDOWS, "numbers": ["amount"], "categoricals": ["channel"]},
+}
 DAYS = 180
 
 
@@ -95,9 +98,9 @@ def history_in_memory(data: Data) -> None:
     row(f"{len(table):,}", len(expressions), own.seconds, peer.seconds, f"{own.seconds / peer.seconds:.2f}×")
 
 
-def _on_spark(data: Data, path: Path, with_copy: bool) -> dict[str, Any]:
+def _on_spark(data: Data, path: Path, settings: dict[str, Any], with_copy: bool) -> dict[str, Any]:
     with session(data) as engine:
-        report = run(history, engine, data, str(path), LOG)
+        report = run(history, engine, data, str(path), settings)
         if with_copy:
             writer = engine.spark.read.parquet(str(data.work / "output" / "data")).write.mode("overwrite")
             report["copy"] = timed(writer.parquet, str(data.work / "copy")).seconds
@@ -106,44 +109,55 @@ def _on_spark(data: Data, path: Path, with_copy: bool) -> dict[str, Any]:
 
 def history_on_spark(data: Data) -> None:
     """The `history` command with its default columns, beside Spark's copy of its output."""
-    report = apart(_on_spark, data, payments(data, 4), True)
+    report = apart(_on_spark, data, payments(data, 4), LOG, True)
     header("Rows", "Added columns", "`history`, s", "Copy, s", "Ratio", *MEMORY)
     ratio = f"{report['seconds'] / report['copy']:.2f}×"
     row("4,000,000", len(report["history_columns"]), report["seconds"], report["copy"], ratio, *report["memory"])
 
 
 def history_of_forty_million(data: Data) -> None:
-    """The same command on ten times the rows, in the same 6 GB heap."""
-    header("Rows", "`history`, s", "Over the first", *MEMORY)
-    reports = [apart(_on_spark, data, payments(data, millions), False) for millions in (4, 40)]
+    """The command on four and on forty million rows, in a 6 GB heap, with the columns of one number."""
+    header("Rows", "Added columns", "`history`, s", "Over the first", *MEMORY)
+    reports = [apart(_on_spark, data, payments(data, millions), UNLABELLED, False) for millions in (4, 40)]
     for report in reports:
         growth = f"{report['seconds'] / reports[0]['seconds']:.1f}×"
-        row(f"{report['rows']['real']:,}", report["seconds"], growth, *report["memory"])
+        row(f"{report['rows']['real']:,}", len(report["history_columns"]), report["seconds"], growth, *report["memory"])
 
 
 def history_stream(data: Data) -> None:
-    """A stream's cost for each row and its memory, over a million rows, beside a model without history."""
-    example = brood_spark.example_payments()
-    model = brood_spark.train(example, "fraud")
-    payment = example.iloc[0].to_dict()
-    plain = min(timeit.repeat(lambda: model.predict_one(payment), number=200, repeat=5)) / 200
+    """A stream's `predict_one` beside that of a model without history, and its memory over a million rows."""
     table = pq.read_table(payments(data, 2))
-    plan = _plan(table[:1_000_000], LOG | {"history": {"numbers": ["amount"]}})
-    table = table.select([*plan.inputs, "payment_id", "label"])
-    stream = HistoryStream(plan, arrow_source(table[:1_000_000]))
-    print(f"`predict_one` without history: {1000 * plain:.3f} ms. The stream makes {len(plan.names)} columns.\n")
-    header("Rows streamed", "Mean, ms", "Busiest merchant, ms", "Rows held", "Memory, MB")
+    roles = {"id": "payment_id", "time": "paid_at"}
+    past = table[:1_000_000]
+    plain = brood_spark.train(past, "label", exclude=["card"], **roles)
+    stream = brood_spark.train(past, "label", entity=ENTITIES, label_delay="7d", **roles).stream(past)
+    header("Rows streamed", "Without history, ms", "Stream, ms", "Busiest merchant, ms", "Worst ratio", "Memory, MB")
     for start in range(1_000_000, 2_000_000, 200_000):
-        seconds = []
-        busiest = []
-        for batch in table[start : start + 200_000].to_batches(2000):
+        timed_rows = table[start : start + 2000].to_pylist()
+        without, streamed = (_milliseconds(scorer.predict_one, timed_rows) for scorer in (plain, stream))
+        busiest = streamed[[event["merchant"] == "me1" for event in timed_rows]].mean()
+        for batch in table[start + 2000 : start + 200_000].to_batches(2000):
             for event in batch.to_pylist():
-                started = time.process_time()
-                stream.observe(event)
-                seconds.append(time.process_time() - started)
-                busiest.append(event["merchant"] == "me1")
-        costs = (1000 * float(np.mean(seconds, where=where)) for where in (True, np.array(busiest)))
-        row(f"{start - 800_000:,}", *costs, f"{len(stream):,}", psutil.Process().memory_info().rss >> 20)
+                stream._past.observe(event)  # only this keeps anything, and scoring them all would take long
+        ratio = f"{max(streamed.mean(), busiest) / without.mean():.2f}×"
+        row(
+            f"{start - 800_000:,}",
+            without.mean(),
+            streamed.mean(),
+            busiest,
+            ratio,
+            psutil.Process().memory_info().rss >> 20,
+        )
+
+
+def _milliseconds(score: Callable[[dict[str, Any]], object], events: list[dict[str, Any]]) -> np.ndarray:
+    """Times each call, by this thread's own clock. The first one unpacks the trees, and counts as the second."""
+    seconds = []
+    for event in events:
+        started = time.thread_time()
+        score(event)
+        seconds.append(time.thread_time() - started)
+    return 1000 * np.array([seconds[1], *seconds[1:]])
 
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (history_in_memory, history_on_spark)}
