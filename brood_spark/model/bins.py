@@ -1,15 +1,31 @@
-"""The bins in which drift is measured, and the population stability index."""
+"""The bins in which drift is measured, and the population stability index (PSI)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from brood_spark.core.rows import NULL_LEVEL
+from brood_spark.core.rows import NULL_LEVEL, UNSEEN_LEVEL
+from brood_spark.guard.summaries import FEWEST
 from brood_spark.tables.schema import Features
 
-BINS = 22  # the most for one feature; the last holds the nulls
-SMALLEST_SHARE = 1e-4  # stands in for an empty bin's, whose logarithm has no end
+# A number's bins are numbered from its lowest values up. A categorical has a bin for each common level, then the
+# groups of rare levels, then one bin for new levels. In both, the last bin holds the nulls.
+COMMON_BINS = 20
+RARE_BINS = 64
+NEW_BIN = COMMON_BINS + RARE_BINS
+NULL_BIN = NEW_BIN + 1
+BINS = NULL_BIN + 1
+
+SMALLEST_SHARE = 1e-4  # stands in for an empty bin's share, whose logarithm is infinite
+DOMINANT_SHARE = 0.2  # a number that this share of the rows holds gets a bin of its own
+BODY_BIN_SHARE = 0.02  # of all rows: the least for a bin of the other numbers
+TAIL_SHARES = np.array([0.001, 0.01, 0.05])
+COMMON_SHARE = 0.01
+COMMON_ROWS = 20  # the share of a level with fewer rows is mostly noise
+ID_SINGLETONS = 0.02  # a categorical is taken for an id if more of its rows than this have a level of their own
 
 
 def stability_index(expected: np.ndarray, observed: np.ndarray) -> float:
@@ -18,37 +34,85 @@ def stability_index(expected: np.ndarray, observed: np.ndarray) -> float:
     return float((now - before) @ np.log(now / before))
 
 
-def decile_edges(values: np.ndarray) -> np.ndarray:
-    """Finds the edges between the deciles of the values that are present."""
-    present = values[~np.isnan(values)]
-    return np.unique(np.quantile(present, np.arange(1, 10) / 10)) if len(present) else present
-
-
 def binned(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Counts the values in each bin, (BINS,). A value on an edge goes to the bin below."""
-    return np.bincount(np.where(np.isnan(values), BINS - 1, np.searchsorted(edges, values)), minlength=BINS)
+    return np.bincount(np.where(np.isnan(values), NULL_BIN, np.searchsorted(edges, values)), minlength=BINS)
+
+
+def number_edges(values: np.ndarray) -> np.ndarray:
+    """Finds a number's edges: around each dominant value, at quantiles of the other values, and in both tails."""
+    present = values[~np.isnan(values)]
+    if not len(present):
+        return present
+    distinct, counts = np.unique(present, return_counts=True)
+    dominant = distinct[counts >= max(DOMINANT_SHARE * len(present), FEWEST)]
+    others = present[~np.isin(present, dominant)]
+    body_bins = min(int(len(others) / len(values) / BODY_BIN_SHARE), 10)
+    body = np.quantile(others, np.arange(1, body_bins) / body_bins) if body_bins > 1 else np.empty(0)
+    tail_shares = TAIL_SHARES[len(present) * TAIL_SHARES >= FEWEST]
+    tails = np.quantile(present, np.concatenate([tail_shares, 1 - tail_shares]))
+    return np.unique(np.concatenate([np.nextafter(dominant, -np.inf), dominant, body, tails]))
+
+
+class RareGroups(NamedTuple):
+    """Puts a categorical's rare levels into groups with about equal numbers of rows.
+
+    A group is a range of codes, so that levels with like names (postcodes, merchant codes) move together. The codes
+    of an id tell when it was first seen, so ids are dealt out in turn instead. Grouping by frequency would show
+    drift where there is none: a level that was rare by luck is less so later.
+    """
+
+    cuts: Sequence[int]
+    dealt: bool
+
+    @staticmethod
+    def fit(rare_codes: np.ndarray, rows: int) -> "RareGroups":
+        if not len(rare_codes):
+            return RareGroups([], False)
+        singletons = (np.unique(rare_codes, return_counts=True)[1] == 1).sum()
+        dealt = bool(singletons > ID_SINGLETONS * rows)
+        groups = math.ceil(RARE_BINS * len(rare_codes) / rows)
+        keys = rare_codes % RARE_BINS if dealt else rare_codes
+        return RareGroups(np.unique(np.quantile(keys, np.arange(1, groups) / groups, method="lower")).tolist(), dealt)
+
+    def group_of(self, codes: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.cuts, codes % RARE_BINS if self.dealt else codes)
 
 
 @dataclass(frozen=True)
 class Bins:
+    """The bins of every feature."""
+
     edges: Sequence[np.ndarray]  # for each numeric feature
-    common: Sequence[np.ndarray]  # for each categorical, the sorted codes that have a bin; the rest share one
+    common: Sequence[np.ndarray]  # for each categorical, the sorted codes that have a bin of their own
+    rare: Sequence[RareGroups]  # for each categorical
+    new_bin: int = NEW_BIN  # format 2 counts new levels with the rare ones
 
     @staticmethod
     def fit(sample: Features) -> "Bins":
-        return Bins(list(map(decile_edges, sample.x.T)), list(map(_commonest, sample.levels.T)))
+        """Chooses the bins from a sample of the training rows."""
+        common = [_common_levels(codes) for codes in sample.levels.T]
+        rare = [
+            RareGroups.fit(codes[(codes > NULL_LEVEL) & ~np.isin(codes, own)], len(codes))
+            for codes, own in zip(sample.levels.T, common, strict=True)
+        ]
+        return Bins([number_edges(values) for values in sample.x.T], common, rare)
 
     def counts(self, features: Features) -> np.ndarray:
         """Counts the rows in each feature's bins, (p + c, BINS)."""
         counts = list(map(binned, features.x.T, self.edges))
-        for codes, common in zip(features.levels.T, self.common, strict=True):
-            places = np.where(np.isin(codes, common), np.searchsorted(common, codes), BINS - 2)
-            counts.append(np.bincount(np.where(codes == NULL_LEVEL, BINS - 1, places), minlength=BINS))
+        for codes, common, rare in zip(features.levels.T, self.common, self.rare, strict=True):
+            places = np.select(
+                [codes == NULL_LEVEL, codes == UNSEEN_LEVEL, np.isin(codes, common)],
+                [NULL_BIN, self.new_bin, np.searchsorted(common, codes)],
+                COMMON_BINS + rare.group_of(codes),
+            )
+            counts.append(np.bincount(places, minlength=BINS))
         return np.array(counts)
 
 
-def _commonest(codes: np.ndarray) -> np.ndarray:
-    """Lists the levels of at least a hundredth of the rows, since the share of a rarer one is mostly noise."""
-    levels, counts = np.unique(codes[codes > 0], return_counts=True)
-    order = np.argsort(-counts, kind="stable")[: BINS - 2]
-    return np.sort(levels[order[counts[order] >= len(codes) / 100]])
+def _common_levels(codes: np.ndarray) -> np.ndarray:
+    """Lists the codes of the commonest levels, sorted."""
+    levels, counts = np.unique(codes[codes > NULL_LEVEL], return_counts=True)
+    order = np.argsort(-counts, kind="stable")[:COMMON_BINS]
+    return np.sort(levels[order[counts[order] >= max(COMMON_SHARE * len(codes), COMMON_ROWS)]])
