@@ -1,11 +1,11 @@
-"""Which features a model relies on, and what it does as they leave the range that it knows."""
+"""Which features a model relies on, and how its probability moves with them, within and beyond their ranges."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from brood_spark.core.rows import Rows
+from brood_spark.core.rows import NULL_LEVEL, Rows
 from brood_spark.model.ensemble import Ensemble
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.tables.schema import Features, Schema
@@ -14,13 +14,22 @@ EXPLAINED_ROWS = 256
 PUSHED_ROWS = 100
 PUSHED_FEATURES = 4
 PUSHES = (-10, -3, -1, -0.3, 0, 0.3, 1, 3, 10)  # in lengths of the training range; 0 leaves the rows as they are
-CLEAR_DIRECTION = 0.5  # a rank correlation of value and contribution
+CLEAR_DIRECTION = 0.5  # a correlation of value and contribution
+RESPONSE_FEATURES = 6
+RESPONSE_ROWS = 200
+RESPONSE_QUANTILES = np.linspace(0.02, 0.98, 13)
+RESPONSE_LEVELS = 8
 
 
 @dataclass(frozen=True)
 class Importances:
     importance: dict[str, float]  # each feature's share of the mean absolute contribution, the highest first
     direction: dict[str, str]  # of numeric features: a higher value `raises` or `lowers` the score, or is `mixed`
+
+    def constrained(self, constraints: Mapping[str, str]) -> "Importances":
+        """Gives each `increasing` or `decreasing` feature that direction, which a sample of rows may not show."""
+        stated = {name: "raises" if way == "increasing" else "lowers" for name, way in constraints.items()}
+        return replace(self, direction=self.direction | stated)
 
 
 def importances(ensemble: Ensemble, schema: Schema, rows: Rows) -> Importances:
@@ -33,15 +42,66 @@ def importances(ensemble: Ensemble, schema: Schema, rows: Rows) -> Importances:
 
 
 def _direction(values: np.ndarray, contributions: np.ndarray) -> str:
+    """Tells which way a number moves the score, by the correlation of its ranks with its contributions."""
     present = ~np.isnan(values)
-    ranks = [_centred_ranks(series[present]) for series in (values, contributions)]
-    correlation = ranks[0] @ ranks[1] / (np.linalg.norm(ranks[0]) * np.linalg.norm(ranks[1]) or 1)
+    if not present.any():
+        return "mixed"
+    ranks = _centred_ranks(values[present])
+    effects = contributions[present]
+    # In a column that is mostly one value, the tied rows drown the ranks of the contributions, but not their sizes.
+    correlation = max(_cosine(ranks, _centred_ranks(effects)), _cosine(ranks, effects - effects.mean()), key=abs)
     return "raises" if correlation > CLEAR_DIRECTION else "lowers" if correlation < -CLEAR_DIRECTION else "mixed"
+
+
+def _cosine(first: np.ndarray, second: np.ndarray) -> float:
+    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) or 1))
 
 
 def _centred_ranks(values: np.ndarray) -> np.ndarray:
     ordered = np.sort(values)
     return np.searchsorted(ordered, values) + np.searchsorted(ordered, values, side="right") - len(values)
+
+
+@dataclass(frozen=True)
+class Response:
+    """A partial dependence curve: the mean probability of some rows, with one feature set to each of `values`."""
+
+    feature: str
+    values: Sequence[float] | Sequence[str]  # rising numbers, or the commonest levels
+    probability: list[float]
+
+
+def responses(model: Pipeline, leading: Sequence[str], rows: Rows, training: Rows) -> list[Response]:
+    """Computes the partial dependence on the first leading features that vary, at values of the `training` rows."""
+    schema = model.schema
+    curves = []
+    for name in leading:
+        is_number = name in schema.numeric
+        column = list(schema.numeric if is_number else schema.categorical).index(name)
+        grid = _spread(training.x[:, column]) if is_number else _commonest(training.levels[:, column])
+        if len(grid) < 2:
+            continue
+        features = Features(np.tile(rows.x, (len(grid), 1)), np.tile(rows.levels, (len(grid), 1)))
+        (features.x if is_number else features.levels)[:, column] = grid.repeat(len(rows))
+        probability = model.predict(features).probability.reshape(len(grid), -1).mean(axis=1)
+        values = grid.tolist() if is_number else [schema.levels[column][code - 1] for code in grid]
+        curves.append(Response(name, values, probability.tolist()))
+        if len(curves) == RESPONSE_FEATURES:
+            break
+    return curves
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    """Picks values across a number's range, from its distinct values so that a dominant one is picked once."""
+    distinct = np.unique(values[~np.isnan(values)])
+    if len(distinct) <= len(RESPONSE_QUANTILES):
+        return distinct
+    return np.unique(np.quantile(distinct, RESPONSE_QUANTILES, method="nearest"))
+
+
+def _commonest(codes: np.ndarray) -> np.ndarray:
+    levels, counts = np.unique(codes[codes > NULL_LEVEL], return_counts=True)
+    return levels[np.argsort(-counts, kind="stable")[:RESPONSE_LEVELS]]
 
 
 @dataclass(frozen=True)
@@ -57,6 +117,7 @@ class Push:
 
 
 def pushes(model: Pipeline, baseline: Pipeline, leading: Sequence[str], rows: Rows) -> list[Push]:
+    """Scores rows with each of the first leading numeric features moved beyond its training range."""
     numeric = list(model.schema.numeric)
     varying = [name for name in leading if name in numeric and np.diff(model.ranges[:, numeric.index(name)]) > 0]
     return [_push(model, baseline, numeric.index(name), rows[:PUSHED_ROWS]) for name in varying[:PUSHED_FEATURES]]

@@ -4,15 +4,17 @@ The first pass adds up the rows in bins of the score. That tells each range of b
 so the second pass can work on the ranges apart. A row of weight w counts as w rows.
 """
 
+import functools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from brood_spark.core.blocks import Blocks
+from brood_spark.core.records import OPTIONAL
 from brood_spark.core.rows import Rows
 from brood_spark.model.pipeline import flagged
 
@@ -58,9 +60,11 @@ class Metrics:
     ap: float
     dcg: float
     precision_at_k: float
+    k: float  # the alert budget in rows, or else the number of positives
     log_loss: float
     brier: float
     ks: float
+    gini: float
     f1: float
     mcc: float
     precision: float
@@ -71,6 +75,33 @@ class Metrics:
     true_negatives: float
     money_saved: float | None = None  # against no model, which raises no alert
     cost_without_model: float | None = None
+    ap_low: float | None = field(default=None, metadata=OPTIONAL)  # these four are 95% intervals, from a bootstrap
+    ap_high: float | None = field(default=None, metadata=OPTIONAL)
+    roc_auc_low: float | None = field(default=None, metadata=OPTIONAL)
+    roc_auc_high: float | None = field(default=None, metadata=OPTIONAL)
+
+    @staticmethod
+    def unknown(**known: float | None) -> "Metrics":
+        """Makes metrics that are all NaN, but for those given."""
+        required = {each.name: math.nan for each in fields(Metrics) if each.default is not None}
+        return Metrics(**(required | known))  # type: ignore[arg-type]
+
+
+class Bands(NamedTuple):
+    """Ten bands of equal weight, the highest scores first. Each array is (10,)."""
+
+    positives: np.ndarray
+    expected: np.ndarray  # the sum of the scores
+    lowest: np.ndarray  # score
+    highest: np.ndarray
+
+    def merged(self, other: "Bands") -> "Bands":
+        return Bands(
+            self.positives + other.positives,
+            self.expected + other.expected,
+            np.fmin(self.lowest, other.lowest),
+            np.fmax(self.highest, other.highest),
+        )
 
 
 @dataclass(frozen=True)
@@ -78,7 +109,8 @@ class Measured:
     metrics: Metrics
     threshold: float  # these rows' own choice: rows that score at least this are flagged
     bins: np.ndarray  # (BINS, 3): negatives, positives and the sum of scores, for plots
-    deciles: np.ndarray  # (10,): the positives among the top tenth of the rows, the top two tenths, …
+    bands: Bands
+    caught: np.ndarray  # the positives among the top rows, for each of the `depths` that `measure` was given
     positive_rows: int  # whatever they weigh
 
 
@@ -101,12 +133,27 @@ def average_precision(counts: np.ndarray, above: np.ndarray, positives: float) -
     return float(counts[:, 1] @ (seen[:, 1] / np.maximum(seen.sum(axis=1), 1e-300)) / positives)
 
 
-def measure(scored: Blocks[Scored], threshold: float | None = None, alert_budget: float | None = None) -> Measured:
-    """Computes the metrics of one row or more. Alerts follow the costs, else `threshold`, else the rows' own best."""
+def roc_auc(counts: np.ndarray, above: np.ndarray, totals: np.ndarray) -> float:
+    """Computes the part of ROC-AUC due to tie groups, as `average_precision` does. `totals` (2,) are of all rows."""
+    positives_seen = above[1] + np.cumsum(counts[:, 1])
+    return float(counts[:, 0] @ (positives_seen - counts[:, 1] / 2) / totals[0] / totals[1])
+
+
+def measure(
+    scored: Blocks[Scored],
+    threshold: float | None = None,
+    alert_budget: float | None = None,
+    depths: Sequence[float] = (),
+) -> Measured:
+    """Computes the metrics of one row or more. Alerts follow the costs, else `threshold`, else the rows' own best.
+
+    `depths` are numbers of top rows, among which the positives are counted too.
+    """
     first = scored.map(lambda block: _Binned.of(block, threshold)).reduce(_Binned.merged)
     counts = first.bins[:, :2]
     above = np.cumsum(counts, axis=0) - counts
     totals = counts.sum(axis=0)
+    k = float(totals[1] if alert_budget is None else max(np.floor(alert_budget * totals.sum()), min(totals.sum(), 1)))
     rows_above = np.cumsum(first.rows) - first.rows
     _, firsts, range_of = np.unique(rows_above // RANGE_ROWS, return_index=True, return_inverse=True)
 
@@ -121,7 +168,7 @@ def measure(scored: Blocks[Scored], threshold: float | None = None, alert_budget
         lowness, places = np.unique(-tally[:, 0], return_inverse=True)
         merged = np.column_stack([np.bincount(places, weights) for weights in tally.T[1:]])
         with np.errstate(invalid="ignore", divide="ignore"):
-            return [(number, _range(-lowness, merged, above[firsts[number]], totals, alert_budget))]
+            return [(number, _range(-lowness, merged, above[firsts[number]], totals, alert_budget, [k, *depths]))]
 
     by_number = dict(scored.flat_map(send).shuffle(len(firsts), part).collect())
     ranges = [by_number[number] for number in sorted(by_number)]
@@ -129,11 +176,19 @@ def measure(scored: Blocks[Scored], threshold: float | None = None, alert_budget
     sums = {name: math.fsum(part.sums[name] for part in ranges) for name in ranges[0].sums}
     alerts = best.flagged if threshold is None and first.missed is None else first.alerts[:2]
     ks = float(np.max([part.ks for part in ranges]))
-    metrics = Metrics(**sums, ks=ks, **_at_cut(*alerts.tolist(), *totals.tolist()))
+    caught = np.sum([part.caught for part in ranges], axis=0)
+    metrics = Metrics(
+        **sums,
+        precision_at_k=float(caught[0] / k) if k else math.nan,
+        k=k,
+        ks=ks,
+        gini=2 * sums["roc_auc"] - 1,
+        **_at_cut(*alerts.tolist(), *totals.tolist()),
+    )
     if first.missed is not None:
         metrics = replace(metrics, money_saved=float(first.alerts[2]), cost_without_model=first.missed)
-    deciles = np.sum([part.deciles for part in ranges], axis=0)
-    return Measured(metrics, best.threshold, first.bins, deciles, first.positive_rows)
+    bands = functools.reduce(Bands.merged, [part.bands for part in ranges])
+    return Measured(metrics, best.threshold, first.bins, bands, caught[1:], first.positive_rows)
 
 
 class _Binned(NamedTuple):
@@ -167,14 +222,20 @@ class _Binned(NamedTuple):
 class _Range(NamedTuple):
     sums: dict[str, float]
     ks: float
-    deciles: np.ndarray
+    bands: Bands
+    caught: np.ndarray
     merit: float  # of its best cut
     threshold: float
     flagged: np.ndarray  # (2,): all rows above that cut
 
 
 def _range(
-    scores: np.ndarray, counts: np.ndarray, above: np.ndarray, totals: np.ndarray, budget: float | None
+    scores: np.ndarray,
+    counts: np.ndarray,
+    above: np.ndarray,
+    totals: np.ndarray,
+    budget: float | None,
+    depths: list[float],
 ) -> _Range:
     """Computes the terms of the metrics for one range of distinct scores (g,), highest first."""
     negatives, positives = totals
@@ -182,28 +243,45 @@ def _range(
     seen = above + np.cumsum(counts, axis=0)
     ranks = np.concatenate([[above.sum()], seen.sum(axis=1)])
     share = counts[:, 1] / np.maximum(counts.sum(axis=1), 1e-300)
-
-    def positives_within(rank: float) -> float:
-        return share @ np.diff(np.minimum(ranks, rank))
-
-    k = positives if budget is None else max(np.floor(budget * n), min(n, 1))
     clipped = np.clip(scores, 1e-15, 1 - 1e-15)
     sums = {
-        "roc_auc": counts[:, 0] @ (seen[:, 1] - counts[:, 1] / 2) / negatives / positives,
+        "roc_auc": roc_auc(counts, above, totals),
         "ap": average_precision(counts, above, positives),
         "dcg": share @ np.diff(_discounted(np.minimum(ranks, positives))),
-        "precision_at_k": positives_within(k) / k,
         "log_loss": -(counts[:, 1] @ np.log(clipped) + counts[:, 0] @ np.log1p(-clipped)) / n,
         "brier": (counts[:, 1] @ (1 - scores) ** 2 + counts[:, 0] @ scores**2) / n,
     }
     ks = np.abs(seen[:, 1] / positives - seen[:, 0] / negatives).max()
-    deciles = np.array([positives_within(n * tenths / 10) for tenths in range(1, 11)])
+    caught = _sums_within(counts[:, 1], ranks, np.array(depths))
+    bands = _bands(scores, counts, ranks, n * np.arange(11) / 10)
     # Cuts lie midway between scores. The first flags none of this range.
     cuts = np.concatenate([[np.nextafter(scores[0], 2)], (scores[:-1] + scores[1:]) / 2, scores[-1:]])
     alerts = np.vstack([above, seen])
     merit = _f1(alerts[:, 0], alerts[:, 1], positives) if budget is None else np.where(ranks <= budget * n, ranks, -1)
     best = int(merit.argmax())
-    return _Range(sums, ks, deciles, merit[best], float(cuts[best]), alerts[best])
+    return _Range(sums, ks, bands, caught, merit[best], float(cuts[best]), alerts[best])
+
+
+def _sums_within(amounts: np.ndarray, ranks: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """Sums the tie groups' `amounts` (g,) down to each depth. `ranks` (g + 1,) are the groups' ends.
+
+    A group that a depth cuts through counts in proportion.
+    """
+    return np.interp(depths, ranks, np.append(0, np.cumsum(amounts)))
+
+
+def _bands(scores: np.ndarray, counts: np.ndarray, ranks: np.ndarray, cuts: np.ndarray) -> Bands:
+    """Finds what one range of scores adds to the bands between the ranks `cuts` (11,)."""
+    own_cuts = cuts.clip(ranks[0], ranks[-1])
+    reached = np.diff(own_cuts) > 0
+    first_groups = np.searchsorted(ranks[1:-1], own_cuts[:-1], side="right")
+    last_groups = np.searchsorted(ranks[1:-1], own_cuts[1:], side="left")
+    return Bands(
+        positives=np.diff(_sums_within(counts[:, 1], ranks, cuts)),
+        expected=np.diff(_sums_within(scores * counts.sum(axis=1), ranks, cuts)),
+        lowest=np.where(reached, scores[last_groups], np.nan),
+        highest=np.where(reached, scores[first_groups], np.nan),
+    )
 
 
 def _discounted(ranks: np.ndarray) -> np.ndarray:

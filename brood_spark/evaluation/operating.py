@@ -1,4 +1,4 @@
-"""The tables from which a threshold is chosen."""
+"""The tables from which a threshold is chosen: operating points, score bands, and the review queue."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,11 @@ import numpy as np
 from scipy import special
 
 from brood_spark.core.blocks import Blocks
-from brood_spark.evaluation.metrics import BINS_PER_LOGIT, HIGHEST_LOGIT, Measured, Scored
+from brood_spark.evaluation.metrics import BINS_PER_LOGIT, HIGHEST_LOGIT, Measured, Scored, measure
+from brood_spark.model.pipeline import Pipeline, Prediction
 
 ALERT_SHARES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5)
+QUEUE_SHARES = (0.005, 0.01, 0.02, 0.05)
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,27 @@ class OperatingPoint:
 class Decile:
     decile: int  # 1 has the highest scores
     rows: float
+    lowest_score: float
+    highest_score: float
+    expected_positives: float  # the sum of the probabilities
     positives: float
     lift: float
     recall: float  # down to this decile
     ks: float
 
 
+@dataclass(frozen=True)
+class QueueDepth:
+    """The positives that the same number of alerts catches, in the order of `probability` and of `_priority`."""
+
+    alerts: float
+    by_probability: float
+    by_priority: float
+    chosen: bool  # whether the model itself raises this many alerts
+
+
 def operating_points(scored: Blocks[Scored], measured: Measured, chosen: float | None) -> list[OperatingPoint]:
-    """At round thresholds that span the useful numbers of alerts, and at the `chosen` one."""
+    """Measures the alerts at round thresholds that span the useful numbers of alerts, and at the `chosen` one."""
     counts = measured.bins[:, :2]
     total = counts.sum()
     lower_edges = np.searchsorted(np.cumsum(counts.sum(axis=1)), np.multiply(ALERT_SHARES, total)) + 1
@@ -61,19 +76,51 @@ def operating_points(scored: Blocks[Scored], measured: Measured, chosen: float |
 
 
 def deciles(measured: Measured) -> list[Decile]:
+    """Describes each tenth of the rows, the highest scores first. It is empty unless the rows have both classes."""
     negatives, positives = measured.bins[:, :2].sum(axis=0).tolist()
     if not negatives or not positives:
         return []
     rows = (negatives + positives) / 10
-    each = np.diff(measured.deciles, prepend=0).tolist()
+    bands = measured.bands
     return [
         Decile(
-            number,
-            rows,
-            found,
-            10 * found / positives,
-            so_far / positives,
-            abs(so_far / positives - (number * rows - so_far) / negatives),
+            decile=band + 1,
+            rows=rows,
+            lowest_score=float(bands.lowest[band]),
+            highest_score=float(bands.highest[band]),
+            expected_positives=float(bands.expected[band]),
+            positives=float(bands.positives[band]),
+            lift=float(10 * bands.positives[band] / positives),
+            recall=so_far / positives,
+            ks=abs(so_far / positives - ((band + 1) * rows - so_far) / negatives),
         )
-        for number, (found, so_far) in enumerate(zip(each, measured.deciles.tolist(), strict=True), 1)
+        for band, so_far in enumerate(np.cumsum(bands.positives).tolist())
     ]
+
+
+def queue_depths(blocks: Blocks[tuple[Scored, np.ndarray]], measured: Measured) -> list[QueueDepth]:
+    """Counts the positives caught in both orders, at the model's own number of alerts and at `QUEUE_SHARES`.
+
+    Each block holds the probabilities and the `_priority` of the same rows.
+    """
+    own_alerts = measured.metrics.true_positives + measured.metrics.false_positives
+    total = measured.bins[:, :2].sum()
+    depths = sorted({own_alerts, *(float(round(share * total)) for share in QUEUE_SHARES)} - {0})
+
+    def by_priority(block: tuple[Scored, np.ndarray]) -> Scored:
+        scored, priority = block
+        return scored._replace(score=priority / (1 + priority))  # the same order, between 0 and 1
+
+    probability_caught = measure(blocks.map(lambda block: block[0]), depths=depths).caught.tolist()
+    priority_caught = measure(blocks.map(by_priority), depths=depths).caught.tolist()
+    return [
+        QueueDepth(alerts, probability, priority, alerts == own_alerts)
+        for alerts, probability, priority in zip(depths, probability_caught, priority_caught, strict=True)
+    ]
+
+
+def priority_of(model: Pipeline, prediction: Prediction) -> np.ndarray | None:
+    """Computes the `_priority` of scored rows. Returns None for a model without a guard."""
+    if not (model.queue and prediction.findings):
+        return None
+    return model.queue.priority(prediction.findings.novelty, prediction.margins)

@@ -19,7 +19,7 @@ class Ranks:
 
 
 def rank_methods(names: list[str], scores: np.ndarray) -> Ranks:
-    """Scores are (tables, methods), and higher is better."""
+    """Ranks the methods and tests their differences. `scores` are (tables, methods), and higher is better."""
     n, k = scores.shape
     ranks = stats.rankdata(-scores, axis=1)
     mean = ranks.mean(axis=0)

@@ -53,7 +53,7 @@ class Standings:
 
 
 def standings(scores: Sequence[FoldScores], settings: Compare) -> Standings:
-    """Each method against `none` under the same learner.
+    """Tests each method against `none` under the same learner, and picks the winner.
 
     The winner is picked with the test rows in view, since one fold's validation rows are another's test rows.
     So every interval allows for the number of rivals.

@@ -1,6 +1,6 @@
 """Scores the test rows, once, with the model and with plain XGBoost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
+from brood_spark.evaluation.bootstrap import Bootstrap, Paired
 from brood_spark.evaluation.metrics import Measured, Scored, measure
-from brood_spark.evaluation.operating import OperatingPoint, operating_points
-from brood_spark.evaluation.verdict import Paired, Verdict, paired_bootstrap
+from brood_spark.evaluation.operating import OperatingPoint, QueueDepth, operating_points, priority_of, queue_depths
+from brood_spark.evaluation.verdict import UNDECIDED, Verdict, paired_verdict
 from brood_spark.model.ensemble import Ensemble
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.tables.schema import Features
@@ -31,12 +32,19 @@ class TestResults(NamedTuple):
     gain: Gain
     thresholds: list[OperatingPoint]
     novel_negatives: float | None  # their share
+    queue: list[QueueDepth]  # empty without a guard
 
 
 class _TestBlock(NamedTuple):
     pair: Paired
     unresampled: Scored
     novel: np.ndarray  # the weight of the novel negatives, and of all negatives
+    priority: np.ndarray | None
+
+
+def _in_queue(block: _TestBlock) -> tuple[Scored, np.ndarray]:
+    assert block.priority is not None
+    return block.pair.first, block.priority
 
 
 def tested(
@@ -57,7 +65,9 @@ def tested(
         negatives = block.weights * (block.label == 0)
         novel = negatives @ prediction.findings.novel if prediction.findings else 0.0
         pair = Paired(ours, plain, block.groups if grouped else None)
-        return _TestBlock(pair, Scored.of(block, without), np.array([novel, negatives.sum()]))
+        return _TestBlock(
+            pair, Scored.of(block, without), np.array([novel, negatives.sum()]), priority_of(model, prediction)
+        )
 
     blocks = rows.map(score).keep()
     scores = blocks.map(lambda block: block.pair.first)
@@ -65,16 +75,18 @@ def tested(
     plain = measure(blocks.map(lambda block: block.pair.second), baseline.threshold, budget)
     without = measure(blocks.map(lambda block: block.unresampled)).metrics.ap if unresampled else ours.metrics.ap
     novel, negatives = blocks.map(lambda block: block.novel).reduce(np.add)
+    bootstrap = Bootstrap.of(blocks.map(lambda block: block.pair), settings.seed, grouped)
     if model.ensemble.members is baseline.ensemble.members:
-        verdict = Verdict("no clear difference", "ap", 0.0, 0.0, 0.0, "the same trees on both sides")
+        tie = Verdict(UNDECIDED, "ap", 0.0, 0.0, 0.0, "the same trees on both sides")
+        verdict = replace(tie, roc_auc=replace(tie, metric="roc_auc"))
     else:
-        gain = ours.metrics.ap - plain.metrics.ap
-        verdict = paired_bootstrap(blocks.map(lambda block: block.pair), gain, settings.seed, grouped)
+        verdict = paired_verdict(bootstrap, ours.metrics, plain.metrics)
     return TestResults(
-        model=ours,
-        baseline=plain,
+        model=replace(ours, metrics=bootstrap.with_intervals(0, ours.metrics)),
+        baseline=replace(plain, metrics=bootstrap.with_intervals(1, plain.metrics)),
         verdict=verdict,
         gain=Gain(ours.metrics.ap - without, without - plain.metrics.ap),
         thresholds=operating_points(scores, ours, None if settings.cost.miss is not None else model.threshold),
         novel_negatives=float(novel / negatives) if model.guard else None,
+        queue=queue_depths(blocks.map(_in_queue), ours) if model.queue else [],
     )

@@ -21,3 +21,4 @@ class Evidence:
     picture: "Picture | None" = None
     classes: Sequence[Label] = ()
     curves: Mapping[str, np.ndarray] = field(default_factory=dict)  # `Measured.bins`, by the model's name
+    only_ranking: Sequence[str] = ()  # the names of those whose scores are no probabilities

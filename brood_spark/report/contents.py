@@ -1,19 +1,22 @@
-"""What each command reports. These records are `report.json` (docs/outputs.md has the keys)."""
+"""What each command reports. These records are `report.json` (docs/outputs.md and docs/evaluate.md have the keys)."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from brood_spark.core.records import FLAT
+from brood_spark.core.settings.definitions import Cost
 from brood_spark.core.settings.fields import Label
 from brood_spark.evaluation.metrics import Metrics
-from brood_spark.evaluation.operating import Decile, OperatingPoint
+from brood_spark.evaluation.operating import Decile, OperatingPoint, QueueDepth
 from brood_spark.evaluation.verdict import Verdict
 from brood_spark.model.drift import Drift
 from brood_spark.tables.description import TableFacts
 
 if TYPE_CHECKING:  # these load the samplers, which scoring does without
-    from brood_spark.evaluation.insight import Importances, Push
+    from brood_spark.evaluation.insight import Importances, Push, Response
+    from brood_spark.evaluation.segments import Segment
     from brood_spark.evaluation.standings import FoldScores, Standings
     from brood_spark.evaluation.testing import Gain
     from brood_spark.learners.base import WorkerRows
@@ -35,6 +38,7 @@ class SplitFacts:
     valid: Part
     test: Part
     test_rows_seen_in_training: int
+    unused: Mapping[str, Part]  # labelled rows in no part, by the reason: `gap`, `group` or `split_column`
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class TrainFacts:
     suspects: Mapping[str, str]
     verdict: Verdict
     method: str
+    constraints: Mapping[str, str]  # `increasing` or `decreasing`, by feature
+    costs: Cost | None
     metrics: Figures
     baseline: Figures
     gain: "Gain"
@@ -64,9 +70,11 @@ class TrainFacts:
     threshold: float
     thresholds: Sequence[OperatingPoint]
     deciles: Sequence[Decile]
+    queue: Sequence[QueueDepth]
     split: SplitFacts
     positive_share: float
     guard: GuardFacts | None
+    responses: "Sequence[Response]"
     pushes: "Sequence[Push]"
     importances: "Importances" = field(metadata=FLAT)
     table: TableFacts = field(metadata=FLAT)
@@ -83,6 +91,7 @@ class ScoringFacts:
     label: str
     positive: Label
     threshold: float | None  # None where costs choose the alerts
+    costs: Cost | None
     mean_probability: float
     flagged: int
     outside_training_range: float
@@ -92,19 +101,16 @@ class ScoringFacts:
 
 
 @dataclass(frozen=True)
-class SegmentFacts:
-    rows: int
-    metrics: Metrics = field(metadata=FLAT)
-
-
-@dataclass(frozen=True)
 class EvaluationFacts:
     scoring: ScoringFacts = field(metadata=FLAT)
     null_labels: int
     metrics: Mapping[str, Metrics] | None  # `all`; None without a labelled row
-    segments: Mapping[str, Mapping[str, SegmentFacts]]  # by column and value
+    segments: "Mapping[str, Mapping[str, Segment]]"  # by column and value
+    periods: Mapping[str, str]  # `day`, `week` or `month`, for each segment column of dates
+    constraints: Mapping[str, str] | None = None  # as the model's own report has them; None without that
     thresholds: Sequence[OperatingPoint] = ()
     deciles: Sequence[Decile] = ()
+    queue: Sequence[QueueDepth] = ()
     against: Mapping[str, Metrics] | None = None
     verdict: Verdict | None = None
 
@@ -133,3 +139,4 @@ class Report:
     settings: Mapping[str, object]
     versions: Mapping[str, str]
     timings: Mapping[str, float]
+    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))

@@ -11,7 +11,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from brood_spark.core.records import Json
-from brood_spark.report import Evidence, plots
+from brood_spark.report import Evidence, plots, segment_plots
 
 STYLE: Any = {
     "text.parse_math": False,
@@ -25,10 +25,12 @@ MARGINS = (0.65, 0.5, 0.6, 0.3)  # inches: left, bottom, right, top. Fixed ones 
 
 @dataclass(frozen=True)
 class Images:
-    """As data URIs."""
+    """The plots of one report, as data URIs."""
 
     curves: list[str]  # precision and recall, gain, calibration
+    responses: list[str]
     pushes: list[str]
+    segments: dict[str, list[str]]  # by column: the rates, and the drift
     rows: str | None
     ranks: dict[str, str]  # by learner
 
@@ -36,9 +38,13 @@ class Images:
     def of(report: Json, evidence: Evidence) -> "Images":
         guard = report.get("guard")
         floor = guard["floor"] if guard and guard["prudence"] != "off" else None
-        curves = (plots.precision_recall, plots.gain, plots.calibration) if evidence.curves else ()
+        probabilities = {name: bins for name, bins in evidence.curves.items() if name not in evidence.only_ranking}
+        curves = [(plots.precision_recall, evidence.curves), (plots.gain, evidence.curves)]
+        curves.append((plots.calibration, probabilities))
         return Images(
-            curves=[_image(draw, evidence.curves) for draw in curves],
+            curves=[_image(draw, bins) for draw, bins in curves if bins],
+            responses=list(map(_response, report.get("responses", ()))),
+            segments={column: _segments(report, column) for column in report.get("segments", ())},
             pushes=[_image(plots.pushed, push, floor, size=(4.8, 3.2)) for push in report.get("pushes", ())],
             rows=_image(plots.projection, evidence.picture, evidence.classes, size=(6.4, 4.4))
             if evidence.picture
@@ -52,11 +58,32 @@ class Images:
         )
 
 
+def _response(curve: Json) -> str:
+    if isinstance(curve["values"][0], str):
+        return _image(plots.level_response, curve, size=(4.2, 2.8), left=1.3)
+    return _image(plots.number_response, curve, size=(4.2, 2.8))
+
+
+def _segments(report: Json, column: str) -> list[str]:
+    """Draws a column's segments, unless there is only one or the report is of an earlier release."""
+    segments = report["segments"][column]
+    if len(segments) < 2 or "periods" not in report:
+        return []
+    drawings = [segment_plots.rates, segment_plots.drift] if report["drift"] else [segment_plots.rates]
+    in_time = column in report["periods"]
+    return [_image(draw, column, segments, in_time, size=(4.8, 3.4), bottom=1.0) for draw in drawings]
+
+
 def _image(
-    draw: Callable[..., None], *data: object, size: tuple[float, float] = (4.2, 3.5), left: float = MARGINS[0]
+    draw: Callable[..., None],
+    *data: object,
+    size: tuple[float, float] = (4.2, 3.5),
+    left: float = MARGINS[0],
+    bottom: float = MARGINS[1],
 ) -> str:
+    """Draws one plot of a size in inches, and returns it as a data URI."""
     width, height = size
-    _, bottom, right, top = MARGINS
+    right, top = MARGINS[2:]
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(size)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
 from brood_spark.core.records import Json
 from brood_spark.core.rows import BROOD, OVERSAMPLED, REAL
@@ -15,63 +16,102 @@ if TYPE_CHECKING:
 
 COLOURS = ("#0b63c5", "#8a8f98")  # a model's, and its baseline's
 RARE_COLOURS = ("#d1342f", "#7a3fb0", "#1b8a5a", "#8c5a2b")
+LOG_SCALE_RATIO = 50  # a feature whose highest value is this many times its lowest gets a logarithmic axis
 
 
-def _short(text: object) -> str:
-    return str(text) if len(str(text)) <= 32 else f"{str(text)[:31]}…"
+def shortened(text: object, most: int = 32) -> str:
+    """Cuts a user's text to fit a plot."""
+    return str(text) if len(str(text)) <= most else f"{str(text)[: most - 1]}…"
+
+
+def legend_above(axes: Axes) -> None:
+    """Puts the legend above the axes, for plots whose lines may go anywhere."""
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=3, frameon=False, columnspacing=1)
 
 
 def _cumulative(bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and positives down to each bin that has any."""
+    """Counts the rows and the positives down to each bin that has any."""
     seen = np.cumsum(bins[bins[:, :2].any(axis=1), :2], axis=0)
     return seen.sum(axis=1), seen[:, 1]
 
 
 def precision_recall(axes: Axes, curves: Mapping[str, np.ndarray]) -> None:
     for (name, bins), colour in zip(curves.items(), COLOURS, strict=False):
-        rows, found = _cumulative(bins)
+        rows, caught = _cumulative(bins)
         axes.step(
-            np.append(0, found / found[-1]), np.append(found[0] / rows[0], found / rows), color=colour, label=name
+            np.append(0, caught / caught[-1]), np.append(caught[0] / rows[0], caught / rows), color=colour, label=name
         )
     axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))
 
 
 def gain(axes: Axes, curves: Mapping[str, np.ndarray]) -> None:
     for (name, bins), colour in zip(curves.items(), COLOURS, strict=False):
-        rows, found = _cumulative(bins)
-        axes.plot(np.append(0, rows / rows[-1]), np.append(0, found / found[-1]), color=colour, label=name)
-    axes.plot([0, 1], [0, 1], "k:", linewidth=1, label="Guessing")
-    axes.set(xlabel="Share of rows flagged", ylabel="Share of positives found", xlim=(0, 1), ylim=(0, 1.02))
+        rows, caught = _cumulative(bins)
+        axes.plot(np.append(0, rows / rows[-1]), np.append(0, caught / caught[-1]), color=colour, label=name)
+    axes.plot([0, 1], [0, 1], "k:", linewidth=1, label="Random scores")
+    axes.set(
+        xlabel="Share of rows checked, highest scores first",
+        ylabel="Share of positives caught",
+        xlim=(0, 1),
+        ylim=(0, 1.02),
+    )
 
 
 def calibration(axes: Axes, curves: Mapping[str, np.ndarray]) -> None:
-    """In groups that each expect as many positives, so that the rare high scores get points of their own."""
+    """Plots observed against predicted, in groups that each expect as many positives, so that rare high scores show."""
     top = 0.0
     for (name, bins), colour in zip(curves.items(), COLOURS, strict=False):
         groups = np.minimum((np.cumsum(bins[:, 2]) - bins[:, 2] / 2) * 8 // max(bins[:, 2].sum(), 1e-300), 7).astype(
             int
         )
-        rows, found, expected = (
+        rows, observed, expected = (
             np.bincount(groups, sums) for sums in (bins[:, :2].sum(axis=1), bins[:, 1], bins[:, 2])
         )
-        points = np.array([expected, found])[:, rows > 0] / rows[rows > 0]
+        points = np.array([expected, observed])[:, rows > 0] / rows[rows > 0]
         axes.plot(*points, "o-", color=colour, label=name)
         top = max(top, points.max())
     axes.plot([0, top], [0, top], "k:", linewidth=1, label="Perfect")
-    axes.set(xlabel="Mean probability", ylabel="Share of positives")
+    axes.set(xlabel="Mean predicted probability", ylabel="Observed share of positives")
+
+
+def number_response(axes: Axes, curve: Json) -> None:
+    """Plots the partial dependence on a numeric feature."""
+    values = curve["values"]
+    axes.plot(values, curve["probability"], "o-", color=COLOURS[0], markersize=3)
+    if 0 < LOG_SCALE_RATIO * values[0] < values[-1]:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
+    axes.set(xlabel=shortened(curve["feature"]), ylabel="Mean probability")
+    axes.set_ylim(bottom=0, top=1.08 * max(curve["probability"]) or None)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def level_response(axes: Axes, curve: Json) -> None:
+    """Plots the partial dependence on a categorical feature."""
+    places = range(len(curve["values"]))
+    axes.barh(places, curve["probability"], color=COLOURS[0], height=0.6)
+    axes.set_yticks(places, [shortened(level, 14) for level in curve["values"]])
+    axes.invert_yaxis()
+    axes.set(xlabel="Mean probability", ylabel=shortened(curve["feature"]))
+    axes.locator_params(axis="x", nbins=5)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
 def pushed(axes: Axes, push: Json, floor: float | None) -> None:
-    """The probabilities against the left axis, and the novelty against the right."""
+    """Plots the probabilities against the left axis, and the novelty against the right."""
     steps = range(len(push["ranges_beyond"]))
     for name, colour, key in zip(MODEL_NAMES, COLOURS, ("probability", "baseline"), strict=True):
         axes.plot(steps, push[key], "o-", color=colour, label=name, markersize=3)
     if floor:
-        axes.axhline(floor, color="k", linestyle=":", linewidth=1, label="Floor")
+        axes.axhline(floor, color="k", linestyle=":", linewidth=1, label="Guard's minimum")
     axes.set_xticks(steps, [f"{step:+g}" if step else "as is" for step in push["ranges_beyond"]])
-    axes.set(xlabel=f"{_short(push['feature'])}: ranges past its training values", ylabel="Mean probability")
+    axes.set(
+        xlabel=f"{shortened(push['feature'], 20)}: distance beyond its range, in range widths",
+        ylabel="Mean probability",
+    )
     axes.set_ylim(bottom=0)
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=3, frameon=False)  # the lines may go anywhere
+    legend_above(axes)
     if push["novelty"]:
         right = axes.twinx()
         right.plot(steps, push["novelty"], "--", color=RARE_COLOURS[0], linewidth=1.2)
@@ -84,7 +124,7 @@ def rows_in_plane(axes: Axes, picture: "Picture", classes: Sequence[object]) -> 
     labels, sizes = np.unique(picture.label[real], return_counts=True)
     for place, label in enumerate(labels[np.argsort(-sizes, kind="stable")]):
         colour = RARE_COLOURS[(place - 1) % len(RARE_COLOURS)] if place else "#aab0b8"
-        name = f"Real: {_short(classes[label])}" if place <= len(RARE_COLOURS) else None
+        name = f"Real: {shortened(classes[label])}" if place <= len(RARE_COLOURS) else None
         x, y = picture.points[real & (picture.label == label)].T
         axes.scatter(x, y, s=7, color=colour, linewidths=0, label=name, zorder=3 if place else 2)
     for origin, name, colour, layer in ((OVERSAMPLED, "Oversampled", "#f0a020", 2), (BROOD, "BROOD", "#0b63c5", 1)):
@@ -102,7 +142,7 @@ def projection(axes: Axes, picture: "Picture", classes: Sequence[object]) -> Non
 
 
 def critical_difference(axes: Axes, ranks: Json) -> None:
-    """A bar joins methods whose mean ranks differ by less than the critical difference."""
+    """Plots the mean ranks. A bar joins methods whose ranks differ by less than the critical difference."""
     names = sorted(ranks["mean_ranks"], key=ranks["mean_ranks"].get)
     means = np.array([ranks["mean_ranks"][name] for name in names])
     count = len(names)
@@ -112,6 +152,6 @@ def critical_difference(axes: Axes, ranks: Json) -> None:
     firsts = [i for i in range(count) if ends[i] > i and (i == 0 or ends[i] > ends[i - 1])]
     for row, i in enumerate(firsts):
         axes.hlines(count + 0.4 * row, means[i], means[ends[i]], "k", linewidth=3)
-    axes.set_yticks(range(count), list(map(_short, names)))
+    axes.set_yticks(range(count), list(map(shortened, names)))
     axes.set(xlabel=f"Mean rank (1 is best); critical difference {ranks['critical_difference']:.2f}")
     axes.set(xlim=(0.9, count + 0.1), ylim=(count + 0.4 * len(firsts), -0.7))

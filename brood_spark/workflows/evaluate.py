@@ -1,4 +1,4 @@
-"""`evaluate`: a stored model on later rows. Its metrics, by segment too, its drift, and its standing beside another."""
+"""`evaluate`: a stored model on later rows. Its metrics and drift, by segment too, and its standing beside another."""
 
 import operator
 from collections.abc import Sequence
@@ -15,17 +15,20 @@ from brood_spark.core.settings import Settings
 from brood_spark.core.settings.fields import Label
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
-from brood_spark.evaluation.metrics import Scored, measure
-from brood_spark.evaluation.operating import deciles, operating_points
-from brood_spark.evaluation.segments import Segmented, Segmenter, by_segment
-from brood_spark.evaluation.verdict import Paired, Verdict, paired_bootstrap
+from brood_spark.evaluation.bootstrap import Bootstrap, Paired
+from brood_spark.evaluation.metrics import Measured, Scored, measure
+from brood_spark.evaluation.operating import deciles, operating_points, priority_of, queue_depths
+from brood_spark.evaluation.score_column import ScoreColumn, check_score_column
+from brood_spark.evaluation.segments import Piece, Segmenter, by_segment, pieces_of
+from brood_spark.evaluation.verdict import paired_verdict
 from brood_spark.model.batch_scorer import BatchScorer, check_columns
 from brood_spark.model.drift import Observed
 from brood_spark.model.learnt_rows import Patterns
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.model.target import Target
-from brood_spark.report import Evidence
-from brood_spark.report.contents import EvaluationFacts, SegmentFacts
+from brood_spark.publishing.results import Result, stored_report
+from brood_spark.report import Evidence, overview
+from brood_spark.report.contents import EvaluationFacts
 from brood_spark.sampling.table import plain_spelling
 from brood_spark.tables.describe import check_amounts
 from brood_spark.tables.description import amounts_in, groups_in
@@ -43,11 +46,14 @@ MODEL_NAMES = ("This model", "The other model")
 
 
 class _Block(NamedTuple):
-    observed: Observed  # of all rows
-    scores: list[Scored]  # of the labelled rows, by each model
+    """A scored batch. All but `observed` and `segments` are of its labelled rows."""
+
+    observed: Observed
+    segments: list[Piece]
+    scores: list[Scored]  # by the model, and by its rival if it has one
+    priority: np.ndarray | None
     groups: np.ndarray | None
-    segments: Segmented
-    patterns: list[Patterns]  # of the labelled rows, as each of two models reads them
+    patterns: list[Patterns]  # as each model reads the rows, if there is a rival
 
 
 def with_models_columns(settings: Settings, model: Pipeline, source: Source) -> Settings:
@@ -62,6 +68,10 @@ def with_models_columns(settings: Settings, model: Pipeline, source: Source) -> 
 
 def profile_for(source: Source, models: Sequence[Pipeline], settings: Settings) -> Profile:
     """Profiles the table, and refuses what cannot be evaluated."""
+    if settings.against_column:
+        if len(models) > 1:
+            raise InputError("Give --against or --against-column, not both: the verdict is on one other model.")
+        check_score_column(settings.against_column, source, str(settings.label))
     if len({plain_spelling(model.target.positive) for model in models}) > 1:
         labels = " and ".join(repr(model.target.positive) for model in models)
         raise InputError(f"The two models look for different labels: {labels}.")
@@ -90,73 +100,99 @@ def profile_for(source: Source, models: Sequence[Pipeline], settings: Settings) 
 def evaluate(
     source: Source, profile: Profile, models: Sequence[Pipeline], settings: Settings, timings: Timings
 ) -> tuple[EvaluationFacts, Evidence]:
-    """Evaluates the first model, against the second if there is one."""
+    """Evaluates the first model, against the second or against `settings.against_column` if there is one."""
     model = models[0]
     types = TextTypes(source, profile, model.inputs.with_missing(settings.csv))
     classes = Classes.of(str(settings.label), types)
     labelled = int(classes.counts_in(profile.columns[classes.name]).sum())
+    segmenters = [Segmenter.of(name, source, types) for name in dict.fromkeys(settings.segment)]
+    column = None
+    if settings.against_column and labelled:
+        reader = model.inputs.reader(source, [settings.against_column], settings.csv, profile)
+        column = ScoreColumn.of(settings.against_column, source, reader, classes)
     with timings.step("score"):
-        blocks = _scored(
-            source, profile, models, classes, [Segmenter.of(name, source, types) for name in settings.segment], settings
-        )
-        scoring = scoring_facts(model, blocks.map(lambda block: block.observed).reduce(Observed.__add__), source.names)
-    if model.group and not settings.group and len(models) > 1:
-        scoring = replace(
-            scoring,
-            notes=[*scoring.notes, f"The input lacks {model.group!r}, so the interval takes the rows as independent."],
-        )
-    facts = EvaluationFacts(scoring, profile.rows - labelled, None, {})
-    if not labelled:
-        return facts, Evidence()
+        blocks = _scored(source, profile, models, column, classes, segmenters, settings)
+        observed = blocks.map(lambda block: block.observed).reduce(Observed.__add__)
     with timings.step("measure"):
-        measured = [measure(_scores(blocks, place), each.threshold) for place, each in enumerate(models)]
-        segments = (
-            by_segment(
-                blocks.map(lambda block: (block.scores[0], block.segments)), model.threshold, list(settings.segment)
-            )
-            if settings.segment
-            else {}
+        pieces = blocks.flat_map(lambda block: block.segments)
+        facts = EvaluationFacts(
+            scoring=scoring_facts(model, observed, source.names),
+            null_labels=profile.rows - labelled,
+            metrics=None,
+            segments=by_segment(pieces, model, settings.segment) if segmenters else {},
+            periods={segmenter.column: segmenter.period for segmenter in segmenters if segmenter.reading},
         )
-        facts = replace(
-            facts,
-            metrics={"all": measured[0].metrics},
-            segments={
-                column: {name: SegmentFacts(*segment) for name, segment in values.items()}
-                for column, values in segments.items()
-            },
-            thresholds=operating_points(_scores(blocks, 0), measured[0], scoring.threshold),
-            deciles=deciles(measured[0]),
-            against={"all": measured[1].metrics} if len(models) > 1 else None,
-        )
-        if not facts.deciles:  # one class only
-            return facts, Evidence()
-        if len(models) > 1:
-            pairs = blocks.map(lambda block: Paired(block.scores[0], block.scores[1], block.groups))
-            gain = measured[0].metrics.ap - measured[1].metrics.ap
-            verdict = paired_bootstrap(pairs, gain, settings.seed, bool(settings.group))
-            facts = _with_verdict(facts, verdict, models, blocks)
-    return facts, Evidence(curves={name: each.bins for name, each in zip(MODEL_NAMES, measured, strict=False)})
+        return _with_metrics(facts, blocks, models, column, settings) if labelled else (facts, Evidence())
 
 
-def _with_verdict(
-    facts: EvaluationFacts, verdict: Verdict, models: Sequence[Pipeline], blocks: Blocks[_Block]
-) -> EvaluationFacts:
-    """Adds the verdict, which names no winner on rows that either model learnt from."""
+def _with_metrics(
+    facts: EvaluationFacts,
+    blocks: Blocks[_Block],
+    models: Sequence[Pipeline],
+    column: ScoreColumn | None,
+    settings: Settings,
+) -> tuple[EvaluationFacts, Evidence]:
+    """Adds all that needs labels: the metrics with their intervals, the operating tables and the verdict."""
+    model = models[0]
+    own = measure(_scores(blocks, 0), model.threshold)
+    rival: Measured | None = None
+    if column:
+        rival = column.measured(_scores(blocks, 1))
+    elif len(models) > 1:
+        rival = measure(_scores(blocks, 1), models[1].threshold)
+    facts = replace(
+        facts,
+        metrics={"all": own.metrics},
+        thresholds=operating_points(_scores(blocks, 0), own, facts.scoring.threshold),
+        deciles=deciles(own),
+        against={"all": rival.metrics} if rival else None,
+    )
+    if not facts.deciles:  # one class only
+        return facts, Evidence()
+
+    pairs = blocks.map(lambda block: Paired(block.scores[0], block.scores[-1], block.groups))
+    bootstrap = Bootstrap.of(pairs, settings.seed, bool(settings.group))
+    facts = replace(
+        facts,
+        metrics={"all": bootstrap.with_intervals(0, own.metrics)},
+        queue=queue_depths(blocks.map(_in_queue), own) if model.queue else [],
+    )
+    if model.group and not settings.group:
+        facts = _noted(facts, [f"The input lacks {model.group!r}, so the intervals take the rows as independent."])
+    if not rival:
+        return facts, Evidence(curves={MODEL_NAMES[0]: own.bins})
+
+    rival_metrics = bootstrap.with_intervals(1, rival.metrics)
+    if column:
+        column.refuse_reversed(rival_metrics)
+    verdict = paired_verdict(bootstrap, own.metrics, rival.metrics)
+    leaks = _learnt_row_notes(models, blocks)
+    facts = replace(facts, against={"all": rival_metrics}, verdict=verdict.without_winner() if leaks else verdict)
+    curves = dict(zip(MODEL_NAMES, (own.bins, rival.bins), strict=True))
+    return _noted(facts, leaks), Evidence(curves=curves, only_ranking=MODEL_NAMES[1:] if column else ())
+
+
+def _learnt_row_notes(models: Sequence[Pipeline], blocks: Blocks[_Block]) -> list[str]:
+    """Writes a note for each model that is known to have learnt from some of the rows."""
     by_model = blocks.map(lambda block: block.patterns).reduce(lambda a, b: list(map(operator.add, a, b)))
-    notes = [
+    return [
         f"{name} learnt from some of these rows, which flatters it, so there is no winner. Evaluate on later rows."
-        for name, model, patterns in zip(MODEL_NAMES, models, by_model, strict=True)
+        for name, model, patterns in zip(MODEL_NAMES, models, by_model, strict=False)
         if model.learnt_rows and model.learnt_rows.recognises(patterns)
     ]
-    return replace(
-        facts,
-        verdict=replace(verdict, outcome="no clear difference") if notes else verdict,
-        scoring=replace(facts.scoring, notes=[*facts.scoring.notes, *notes]),
-    )
+
+
+def _noted(facts: EvaluationFacts, notes: list[str]) -> EvaluationFacts:
+    return replace(facts, scoring=replace(facts.scoring, notes=[*facts.scoring.notes, *notes]))
 
 
 def _scores(blocks: Blocks[_Block], model: int) -> Blocks[Scored]:
     return blocks.map(lambda block: block.scores[model])
+
+
+def _in_queue(block: _Block) -> tuple[Scored, np.ndarray]:
+    assert block.priority is not None
+    return block.scores[0], block.priority
 
 
 def _is_positive(label: Label, target: Target) -> bool:
@@ -174,44 +210,49 @@ def _scored(
     source: Source,
     profile: Profile,
     models: Sequence[Pipeline],
+    column: ScoreColumn | None,
     classes: Classes,
     segmenters: list[Segmenter],
     settings: Settings,
 ) -> Blocks[_Block]:
-    positive = np.array([_is_positive(label, models[0].target) for label in classes.labels], bool)
+    """Scores every batch with the model and its rival, and keeps what the figures need."""
+    # The last entry serves the rows without a label, whose class is -1.
+    positive = np.array([*(_is_positive(label, models[0].target) for label in classes.labels), False])
     scorers = [BatchScorer.of(model, source, settings, profile) for model in models]
     weight = settings.weight
     group = settings.group
     weight_reader = models[0].inputs.reader(source, [weight] if weight else [], settings.csv, profile)
-    paired = len(models) > 1
+    has_rival = bool(column) or len(models) > 1
 
     def block(table: pa.Table) -> _Block:
         numbers = classes.numbers_in(column_of(table, classes.name))
         known = numbers >= 0
-        weights = amounts_in(weight_reader(table), weight, "weights")[known] if weight else None
+        weights = amounts_in(weight_reader(table), weight, "weights") if weight else None
         batches = [scorer.scored(table) for scorer in scorers]
-        scores = [
-            Scored(
-                positive[numbers[known]],
-                batch.prediction.probability[known],
-                weights,
-                None if batch.costs is None else batch.costs[known],
-            )
-            for batch in batches
-        ]
+        scores = [Scored(positive[numbers], batch.prediction.probability, weights, batch.costs) for batch in batches]
+        if column:
+            scores.append(Scored(positive[numbers], column(table), weights))
         hashed = [
             scorer.model.schema.hashed(batch.prediction.features)[known]
             for scorer, batch in zip(scorers, batches, strict=True)
-            if paired
+            if has_rival or group
         ]
-        groups = hashed[0].but(group=groups_in(table, group)[known]).groups if group and paired else None
-        segments = [(names, places[known]) for names, places in (segmenter(table) for segmenter in segmenters)]
-        return _Block(batches[0].observed, scores, groups, segments, list(map(Patterns.of, hashed)))
+        model = scorers[0].model
+        priority = priority_of(model, batches[0].prediction)
+        return _Block(
+            observed=batches[0].observed,
+            segments=list(pieces_of(table, segmenters, model, batches[0], scores[0], known)),
+            scores=[scored.take(known) for scored in scores],
+            priority=None if priority is None else priority[known],
+            groups=hashed[0].but(group=groups_in(table, group)[known]).groups if group else None,
+            patterns=list(map(Patterns.of, hashed)) if has_rival else [],
+        )
 
     return source.batches().map(block).keep()
 
 
 def run(engine: Engine, settings: Settings) -> Json:
+    """Runs the `evaluate` command, and returns its report."""
     job = Job(engine, "evaluate", settings)
     stored = [stored_model(job, path) for path in (settings.model, settings.against) if path]
     models = [model.priced(settings.cost) for model, _ in stored]
@@ -220,4 +261,8 @@ def run(engine: Engine, settings: Settings) -> Json:
     with job.timings.step("describe"):
         profile = profile_for(source, models, settings)
     with job.writing(profile.fingerprint(source.schema), *(fingerprint for _, fingerprint in stored)):
-        return job.publish(*evaluate(source, profile, models, settings, job.timings))
+        facts, evidence = evaluate(source, profile, models, settings, job.timings)
+        trained = Result.at(engine, str(settings.model))
+        training_report = stored_report(trained.files, trained.folder)
+        constraints = overview.constraints(training_report) if training_report else None
+        return job.publish(replace(facts, constraints=constraints), evidence)

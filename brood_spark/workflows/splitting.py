@@ -46,9 +46,24 @@ class TrainSplit:
 
 def _facts(data: Dataset, fold: Fold, counts: np.ndarray, description: Description) -> SplitFacts:
     settings = description.settings
-    parts = [Part(int(by_class.sum()), int(by_class[1])) for by_class in counts[:UNUSED]]
+    parts = [_part(by_class) for by_class in counts[:UNUSED]]
     if reading := description.time_reading:
         spans = [[shown_moment(moment, reading) for moment in span] for span in time_spans(data, fold)[:UNUSED]]
         parts = [replace(part, first=first, last=last) for part, (first, last) in zip(parts, spans, strict=True)]
     by_hash = not (settings.split_column or settings.group or settings.time)
-    return SplitFacts(parts[TRAIN], parts[VALID], parts[TEST], 0 if by_hash else overlap(data, fold))
+    seen_in_training = 0 if by_hash else overlap(data, fold)
+    return SplitFacts(parts[TRAIN], parts[VALID], parts[TEST], seen_in_training, _unused(data, fold, counts[UNUSED]))
+
+
+def _part(by_class: np.ndarray) -> Part:
+    return Part(int(by_class.sum()), int(by_class[1]))
+
+
+def _unused(data: Dataset, fold: Fold, unused: np.ndarray) -> dict[str, Part]:
+    """Counts the labelled rows that are in no part, by the reason. `unused` are their counts by class."""
+    if not fold.homes:
+        by_reason = {"gap" if fold.gap else "split_column": unused}
+    else:
+        in_gap = part_counts(data, [replace(fold, homes=None)])[0, UNUSED] if fold.gap else np.zeros_like(unused)
+        by_reason = {"gap": in_gap, "group": unused - in_gap}
+    return {reason: _part(by_class) for reason, by_class in by_reason.items() if by_class.any()}

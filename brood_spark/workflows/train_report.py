@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 
+from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
 from brood_spark.evaluation import insight
 from brood_spark.evaluation.operating import deciles
-from brood_spark.evaluation.splits import TEST
+from brood_spark.evaluation.splits import TEST, TRAIN
 from brood_spark.evaluation.suspects import find_suspects
 from brood_spark.evaluation.testing import TestResults, tested
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.report import MODEL_NAMES, Evidence
 from brood_spark.report.contents import Figures, GuardFacts, TrainFacts
 from brood_spark.workflows.fitting import Search, StoredModel, TestedModels
+from brood_spark.workflows.scoring_report import costs_of
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class TestFindings:
     results: TestResults
     metrics: Figures
     baseline: Figures
+    responses: list[insight.Response]
     pushes: list[insight.Push]
 
     @staticmethod
@@ -30,14 +33,25 @@ class TestFindings:
         model = models.model.pipeline
         baseline = models.baseline.pipeline
         results = tested(fold.only(search.data.rows, TEST), model, baseline, search.choice.unresampled, settings)
-        ordinary = search.drawn[(fold.parts(search.drawn) == TEST) & (search.drawn.label == 0)]
+        parts = fold.parts(search.drawn)
+        test_rows = search.drawn[parts == TEST]
+        typical = _in_true_shares(test_rows, search.split.positive_share)
+        leading = list(search.importances.importance)
         budget = settings.train.alert_budget
         return TestFindings(
             results=results,
             metrics=Figures(results.model.metrics, models.model.validation_metrics(budget)),
             baseline=Figures(results.baseline.metrics, models.baseline.validation_metrics(budget)),
-            pushes=insight.pushes(model, baseline, list(search.importances.importance), ordinary),
+            responses=insight.responses(model, leading, typical, search.drawn[parts == TRAIN]),
+            pushes=insight.pushes(model, baseline, leading, test_rows[test_rows.label == 0]),
         )
+
+
+def _in_true_shares(drawn: Rows, positive_share: float) -> Rows:
+    """Takes a few of the rows, which were drawn by class, with the classes in their true shares."""
+    positives = round(insight.RESPONSE_ROWS * positive_share)
+    negatives = insight.RESPONSE_ROWS - positives
+    return Rows.concat([drawn[drawn.label == 1][:positives], drawn[drawn.label == 0][:negatives]])
 
 
 def train_report(search: Search, findings: TestFindings, stored: StoredModel) -> tuple[TrainFacts, Evidence]:
@@ -50,12 +64,17 @@ def train_report(search: Search, findings: TestFindings, stored: StoredModel) ->
     assert resampled
     workers = choice.shown.fit().workers
     training_rows = split.facts.train.rows
+    names = search.data.schema.names
+    signs = search.constraints.signs
+    constraints = {names[feature]: "increasing" if sign > 0 else "decreasing" for feature, sign in signs.items()}
     facts = TrainFacts(
         suspects=find_suspects(
             search.drawn, split.fold, search.data.schema, split.level_counts, training_rows, bool(settings.group)
         ),
         verdict=results.verdict,
         method=str(settings.method),
+        constraints=constraints,
+        costs=costs_of(stored.pipeline),
         metrics=findings.metrics,
         baseline=findings.baseline,
         gain=results.gain,
@@ -63,11 +82,13 @@ def train_report(search: Search, findings: TestFindings, stored: StoredModel) ->
         threshold=stored.pipeline.threshold,
         thresholds=results.thresholds,
         deciles=deciles(results.model),
+        queue=results.queue,
         split=split.facts,
         positive_share=stored.positive_share,
         guard=_guard_facts(stored.pipeline, results.novel_negatives, settings),
+        responses=findings.responses,
         pushes=findings.pushes,
-        importances=search.importances,
+        importances=search.importances.constrained(constraints),
         table=search.description.facts,
         sampler=resampled.facts,
         rows={"real": sum(worker.real for worker in workers) or training_rows, **resampled.counts},

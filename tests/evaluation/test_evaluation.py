@@ -9,10 +9,11 @@ from brood_spark.core.settings import validated
 from brood_spark.engines.local import Local
 from brood_spark.errors import InputError
 from brood_spark.evaluation import metrics, splits
+from brood_spark.evaluation.bootstrap import Bootstrap, Paired
 from brood_spark.evaluation.metrics import Scored, measure
 from brood_spark.evaluation.ranks import rank_methods
 from brood_spark.evaluation.splits import TEST, TRAIN, UNUSED, VALID
-from brood_spark.evaluation.verdict import Paired, paired_bootstrap
+from brood_spark.evaluation.verdict import paired_verdict
 from brood_spark.sklearn.inputs import Inputs
 from tests.data import blobs
 
@@ -35,6 +36,8 @@ def test_metrics_equal_scikit_learns(monkeypatch, decimals, range_rows):
     expected = {
         "roc_auc": reference.roc_auc_score(y, score),
         "ap": reference.average_precision_score(y, score),
+        "gini": stats.somersd(y, score).statistic if decimals < 8 else 2 * reference.roc_auc_score(y, score) - 1,
+        "k": y.sum(),
         "dcg": reference.dcg_score([y], [score], k=y.sum()),
         "log_loss": reference.log_loss(y, score.clip(1e-15, 1 - 1e-15)),
         "brier": reference.brier_score_loss(y, score),
@@ -58,9 +61,10 @@ def test_thresholds(monkeypatch, range_rows):
     assert measure(in_blocks(y, np.full(len(y), 0.2)), alert_budget=0.05).threshold > 0.2
 
 
-def verdict(y, one, other):
-    gain = reference.average_precision_score(y, one) - reference.average_precision_score(y, other)
-    return paired_bootstrap(Local([Paired(Scored(y, one), Scored(y, other))]), gain, 0)
+def verdict(y, one, other, groups=None):
+    pair = Paired(Scored(y, one), Scored(y, other), groups)
+    bootstrap = Bootstrap.of(Local([pair]), 0, grouped=groups is not None)
+    return paired_verdict(bootstrap, *(measure(Local([scored])).metrics for scored in pair[:2]))
 
 
 def test_the_interval_equals_a_plain_bootstrap_and_noise_gives_no_claim():

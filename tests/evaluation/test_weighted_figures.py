@@ -14,10 +14,10 @@ from brood_spark.evaluation import metrics
 from brood_spark.evaluation.metrics import Scored, measure
 from brood_spark.evaluation.operating import deciles, operating_points
 from brood_spark.evaluation.standings import FoldScores, standings
-from brood_spark.evaluation.verdict import Paired, paired_bootstrap, paired_t
+from brood_spark.evaluation.verdict import paired_t
 from brood_spark.model.bins import stability_index
 from brood_spark.search.blending import HeldOut, Prior, calibrated, greedy_weights
-from tests.evaluation.test_evaluation import scores
+from tests.evaluation.test_evaluation import scores, verdict
 
 
 def in_blocks(scored):
@@ -88,12 +88,10 @@ def test_the_stability_index_is_the_symmetric_divergence():
 def test_a_bootstrap_of_groups_is_as_wide_as_that_of_the_distinct_rows():
     y, good = scores(800)
     blurred = (good + np.random.default_rng(1).random(800)) / 2
-    alone = paired_bootstrap(Local([Paired(Scored(y, good), Scored(y, blurred))]), 0.0, 0)
-    copies = Paired(
-        Scored(y.repeat(9), good.repeat(9)), Scored(y.repeat(9), blurred.repeat(9)), np.arange(800).repeat(9)
-    )
-    grouped = paired_bootstrap(Local([copies]), 0.0, 0, grouped=True)
-    naive = paired_bootstrap(Local([copies._replace(groups=None)]), 0.0, 0)
+    alone = verdict(y, good, blurred)
+    copies = (y.repeat(9), good.repeat(9), blurred.repeat(9))
+    grouped = verdict(*copies, groups=np.arange(800).repeat(9))
+    naive = verdict(*copies)
     assert grouped.high - grouped.low == pytest.approx(alone.high - alone.low, rel=0.2)
     assert naive.high - naive.low == pytest.approx((alone.high - alone.low) / 3, rel=0.25)
 
