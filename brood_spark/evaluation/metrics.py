@@ -16,6 +16,7 @@ from scipy import special
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.records import OPTIONAL
 from brood_spark.core.rows import Rows
+from brood_spark.evaluation.bands import Bands, bands_of, sums_within
 from brood_spark.model.pipeline import flagged
 
 BINS_PER_LOGIT = 32
@@ -85,23 +86,6 @@ class Metrics:
         """Makes metrics that are all NaN, but for those given."""
         required = {each.name: math.nan for each in fields(Metrics) if each.default is not None}
         return Metrics(**(required | known))  # type: ignore[arg-type]
-
-
-class Bands(NamedTuple):
-    """Ten bands of equal weight, the highest scores first. Each array is (10,)."""
-
-    positives: np.ndarray
-    expected: np.ndarray  # the sum of the scores
-    lowest: np.ndarray  # score
-    highest: np.ndarray
-
-    def merged(self, other: "Bands") -> "Bands":
-        return Bands(
-            self.positives + other.positives,
-            self.expected + other.expected,
-            np.fmin(self.lowest, other.lowest),
-            np.fmax(self.highest, other.highest),
-        )
 
 
 @dataclass(frozen=True)
@@ -252,36 +236,14 @@ def _range(
         "brier": (counts[:, 1] @ (1 - scores) ** 2 + counts[:, 0] @ scores**2) / n,
     }
     ks = np.abs(seen[:, 1] / positives - seen[:, 0] / negatives).max()
-    caught = _sums_within(counts[:, 1], ranks, np.array(depths))
-    bands = _bands(scores, counts, ranks, n * np.arange(11) / 10)
+    caught = sums_within(counts[:, 1], ranks, np.array(depths))
+    bands = bands_of(scores, counts, ranks, n * np.arange(11) / 10)
     # Cuts lie midway between scores. The first flags none of this range.
     cuts = np.concatenate([[np.nextafter(scores[0], 2)], (scores[:-1] + scores[1:]) / 2, scores[-1:]])
     alerts = np.vstack([above, seen])
     merit = _f1(alerts[:, 0], alerts[:, 1], positives) if budget is None else np.where(ranks <= budget * n, ranks, -1)
     best = int(merit.argmax())
     return _Range(sums, ks, bands, caught, merit[best], float(cuts[best]), alerts[best])
-
-
-def _sums_within(amounts: np.ndarray, ranks: np.ndarray, depths: np.ndarray) -> np.ndarray:
-    """Sums the tie groups' `amounts` (g,) down to each depth. `ranks` (g + 1,) are the groups' ends.
-
-    A group that a depth cuts through counts in proportion.
-    """
-    return np.interp(depths, ranks, np.append(0, np.cumsum(amounts)))
-
-
-def _bands(scores: np.ndarray, counts: np.ndarray, ranks: np.ndarray, cuts: np.ndarray) -> Bands:
-    """Finds what one range of scores adds to the bands between the ranks `cuts` (11,)."""
-    own_cuts = cuts.clip(ranks[0], ranks[-1])
-    reached = np.diff(own_cuts) > 0
-    first_groups = np.searchsorted(ranks[1:-1], own_cuts[:-1], side="right")
-    last_groups = np.searchsorted(ranks[1:-1], own_cuts[1:], side="left")
-    return Bands(
-        positives=np.diff(_sums_within(counts[:, 1], ranks, cuts)),
-        expected=np.diff(_sums_within(scores * counts.sum(axis=1), ranks, cuts)),
-        lowest=np.where(reached, scores[last_groups], np.nan),
-        highest=np.where(reached, scores[first_groups], np.nan),
-    )
 
 
 def _discounted(ranks: np.ndarray) -> np.ndarray:
