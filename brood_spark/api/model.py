@@ -234,6 +234,7 @@ class TrainedModel:
         >>> list(model.evaluate(brood_spark.example_payments(2000, seed=1), segment="channel")["segments"]["channel"])
         ['chip', 'online', 'tap']
         """
+        from brood_spark.report import overview
         from brood_spark.workflows import evaluate
 
         with in_pythons_words():
@@ -257,6 +258,7 @@ class TrainedModel:
                 facts, _ = evaluate.evaluate(
                     source, evaluate.profile_for(source, models, settings), models, settings, timings
                 )
+            facts = replace(facts, constraints=overview.constraints(self.report) if self.report else None)
             return report_of("evaluate", source.engine, settings, facts, timings)
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:

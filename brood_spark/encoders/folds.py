@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
-from brood_spark.core.hashing import mix
+from brood_spark.core.hashing import mix, unit
 from brood_spark.core.rows import Rows
 from brood_spark.inputs.holdout import time_quantiles
 
@@ -47,7 +47,11 @@ class RandomFolds:
 
 @dataclass(frozen=True)
 class TimeSlices:
-    """A row sees the slices of time that had ended `delay` before it."""
+    """A row sees the slices of time that had ended `delay` before it, up to one that its hash picks.
+
+    A stored table ages while it is in use. Training rows that read tables of all ages teach the model to rely only on
+    evidence that lasts.
+    """
 
     ends: np.ndarray
     delay: float
@@ -68,7 +72,8 @@ class TimeSlices:
 
     def read_from(self, rows: Rows) -> np.ndarray:
         assert rows.time is not None
-        return np.searchsorted(self.ends, rows.time - self.delay, side="right")
+        ended = np.searchsorted(self.ends, rows.time - self.delay, side="right")
+        return (unit(mix(rows.records, MOST_SLICES)) * (ended + 1)).astype(int)
 
     def visible(self, sums: np.ndarray) -> np.ndarray:
         return np.cumsum(sums, axis=0) - sums

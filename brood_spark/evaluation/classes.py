@@ -9,6 +9,7 @@ import numpy as np
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.settings.fields import Label
 from brood_spark.evaluation.metrics import Scored, measure
+from brood_spark.model.pipeline import Pipeline, Prediction
 
 
 class ClassScores(NamedTuple):
@@ -16,6 +17,14 @@ class ClassScores(NamedTuple):
     predicted: np.ndarray
     probabilities: np.ndarray  # (n, classes)
     weights: np.ndarray
+
+    @staticmethod
+    def of(model: Pipeline, prediction: Prediction, actual: np.ndarray, weights: np.ndarray) -> "ClassScores | None":
+        """Takes the rows whose `actual` class is not -1. Returns None for a model of two classes."""
+        if prediction.by_class is None:
+            return None
+        _, predicted = model.decide(prediction, None)
+        return ClassScores(*(array[actual >= 0] for array in (actual, predicted, prediction.by_class, weights)))
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,9 @@ class ClassMetrics:
     confusion: np.ndarray  # by actual class, then by predicted class
 
     @staticmethod
-    def of(scores: Blocks[ClassScores], labels: Sequence[Label]) -> "ClassMetrics":
+    def of(scores: Blocks[ClassScores | None], labels: Sequence[Label]) -> "ClassMetrics":
+        """Measures the scores of a model of many classes, whose `labels` these are."""
+        blocks = scores.flat_map(lambda block: [block] if block else [])
         count = len(labels)
 
         def sums(block: ClassScores) -> np.ndarray:
@@ -45,11 +56,11 @@ class ClassMetrics:
             cells = np.bincount(block.actual * count + block.predicted, block.weights, count * count)
             return np.append(cells, -block.weights @ np.log(np.maximum(of_actual, 1e-15)))
 
-        *cells, loss = scores.map(sums).reduce(np.add)
+        *cells, loss = blocks.map(sums).reduce(np.add)
         confusion = np.reshape(cells, (count, count))
 
         def of_class(number: int) -> OneClass:
-            against_rest = scores.map(
+            against_rest = blocks.map(
                 lambda block: Scored(block.actual == number, block.probabilities[:, number], block.weights)
             )
             metrics = measure(against_rest).metrics

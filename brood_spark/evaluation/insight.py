@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from brood_spark.core.rows import NULL_LEVEL, Rows
-from brood_spark.model.ensemble import Ensemble
+from brood_spark.model.classes import Members
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.tables.schema import Features, Schema
 
@@ -32,12 +32,16 @@ class Importances:
         return replace(self, direction=self.direction | stated)
 
 
-def importances(ensemble: Ensemble, schema: Schema, rows: Rows) -> Importances:
+def importances(ensemble: Members, schema: Schema, rows: Rows) -> Importances:
     """Ranks the features by the exact contributions that `explain` gives on these rows."""
     contributions = ensemble.contributions(Features.of(rows))
     sizes = np.abs(contributions[:, :-1]).mean(axis=0)
     shares = dict(zip(schema.names, (sizes / (sizes.sum() or 1)).tolist(), strict=True))
-    direction = {name: _direction(rows.x[:, i], contributions[:, i]) for i, name in enumerate(schema.numeric)}
+    direction = {
+        name: _direction(rows.x[:, place], contributions[:, place])
+        for place, name in enumerate(schema.numeric)
+        if name not in schema.dates
+    }
     return Importances(dict(sorted(shares.items(), key=lambda item: -item[1])), direction)
 
 
@@ -79,7 +83,7 @@ def responses(model: Pipeline, leading: Sequence[str], rows: Rows, training: Row
         is_number = name in schema.numeric
         column = list(schema.numeric if is_number else schema.categorical).index(name)
         grid = _spread(training.x[:, column]) if is_number else _commonest(training.levels[:, column])
-        if len(grid) < 2:
+        if len(grid) < 2 or name in schema.dates:
             continue
         features = Features(np.tile(rows.x, (len(grid), 1)), np.tile(rows.levels, (len(grid), 1)))
         (features.x if is_number else features.levels)[:, column] = grid.repeat(len(rows))

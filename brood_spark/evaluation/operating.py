@@ -7,7 +7,6 @@ from scipy import special
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.evaluation.metrics import BINS_PER_LOGIT, HIGHEST_LOGIT, Measured, Scored, measure
-from brood_spark.model.pipeline import Pipeline, Prediction
 
 ALERT_SHARES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5)
 QUEUE_SHARES = (0.005, 0.01, 0.02, 0.05)
@@ -117,10 +116,3 @@ def queue_depths(blocks: Blocks[tuple[Scored, np.ndarray]], measured: Measured) 
         QueueDepth(alerts, probability, priority, alerts == own_alerts)
         for alerts, probability, priority in zip(depths, probability_caught, priority_caught, strict=True)
     ]
-
-
-def priority_of(model: Pipeline, prediction: Prediction) -> np.ndarray | None:
-    """Computes the `_priority` of scored rows. Returns None for a model without a guard."""
-    if not (model.queue and prediction.findings):
-        return None
-    return model.queue.priority(prediction.findings.novelty, prediction.margins)

@@ -9,10 +9,11 @@ from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
 from brood_spark.evaluation.bootstrap import Bootstrap, Paired
+from brood_spark.evaluation.classes import ClassMetrics, ClassScores
 from brood_spark.evaluation.metrics import Measured, Scored, measure
-from brood_spark.evaluation.operating import OperatingPoint, QueueDepth, operating_points, priority_of, queue_depths
+from brood_spark.evaluation.operating import OperatingPoint, QueueDepth, operating_points, queue_depths
 from brood_spark.evaluation.verdict import UNDECIDED, Verdict, paired_verdict
-from brood_spark.model.ensemble import Ensemble
+from brood_spark.model.classes import Members
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.tables.schema import Features
 
@@ -31,8 +32,9 @@ class TestResults(NamedTuple):
     verdict: Verdict
     gain: Gain
     thresholds: list[OperatingPoint]
-    novel_negatives: float | None  # their share
+    novel_negatives: float | None  # their share; of the positives where those are the ordinary class
     queue: list[QueueDepth]  # empty without a guard
+    class_metrics: dict[str, ClassMetrics] | None  # `test` and `baseline`, for many classes
 
 
 class _TestBlock(NamedTuple):
@@ -40,6 +42,7 @@ class _TestBlock(NamedTuple):
     unresampled: Scored
     novel: np.ndarray  # the weight of the novel negatives, and of all negatives
     priority: np.ndarray | None
+    by_class: list[ClassScores | None]  # by the model, and by plain XGBoost
 
 
 def _in_queue(block: _TestBlock) -> tuple[Scored, np.ndarray]:
@@ -48,7 +51,7 @@ def _in_queue(block: _TestBlock) -> tuple[Scored, np.ndarray]:
 
 
 def tested(
-    rows: Blocks[Rows], model: Pipeline, baseline: Pipeline, unresampled: Ensemble | None, settings: Settings
+    rows: Blocks[Rows], model: Pipeline, baseline: Pipeline, unresampled: Members | None, settings: Settings
 ) -> TestResults:
     """Measures both pipelines on the test `rows`. `unresampled` is the model's search without resampling."""
     budget = settings.train.alert_budget
@@ -61,12 +64,19 @@ def tested(
         if unresampled:
             without = model.probability(unresampled.margins(prediction.filled), prediction.findings)
         ours = Scored.of(block, prediction.probability)
-        plain = Scored.of(block, baseline.predict(features).probability)
-        negatives = block.weights * (block.label == 0)
+        plain_prediction = baseline.predict(features)
+        plain = Scored.of(block, plain_prediction.probability)
+        negatives = block.weights * (block.label == (0 if model.queues_positives else 1))
         novel = negatives @ prediction.findings.novel if prediction.findings else 0.0
-        pair = Paired(ours, plain, block.groups if grouped else None)
         return _TestBlock(
-            pair, Scored.of(block, without), np.array([novel, negatives.sum()]), priority_of(model, prediction)
+            pair=Paired(ours, plain, block.groups if grouped else None),
+            unresampled=Scored.of(block, without),
+            novel=np.array([novel, negatives.sum()]),
+            priority=model.priority(prediction),
+            by_class=[
+                ClassScores.of(model, prediction, block.class_numbers, block.weights),
+                ClassScores.of(baseline, plain_prediction, block.class_numbers, block.weights),
+            ],
         )
 
     blocks = rows.map(score).keep()
@@ -88,5 +98,13 @@ def tested(
         gain=Gain(ours.metrics.ap - without, without - plain.metrics.ap),
         thresholds=operating_points(scores, ours, None if settings.cost.miss is not None else model.threshold),
         novel_negatives=float(novel / negatives) if model.guard else None,
-        queue=queue_depths(blocks.map(_in_queue), ours) if model.queue else [],
+        queue=queue_depths(blocks.map(_in_queue), ours) if model.queues_positives else [],
+        class_metrics=_class_metrics(blocks, model) if model.target.classes else None,
     )
+
+
+def _class_metrics(blocks: Blocks[_TestBlock], model: Pipeline) -> dict[str, ClassMetrics]:
+    return {
+        "test": ClassMetrics.of(blocks.map(lambda block: block.by_class[0]), model.target.classes),
+        "baseline": ClassMetrics.of(blocks.map(lambda block: block.by_class[1]), model.target.classes),
+    }

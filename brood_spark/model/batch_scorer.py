@@ -29,6 +29,7 @@ class ScoredBatch(NamedTuple):
     numbers: pa.Table  # the batch, with its numbers read
     prediction: Prediction
     costs: np.ndarray | None
+    alerts: np.ndarray
     predicted: np.ndarray  # places in `Target.predictions`
     observed: Observed
 
@@ -63,7 +64,7 @@ class BatchScorer:
         prediction = model.predict(model.schema.features(numbers))
         costs = costs_in(numbers, model.cost)
         alerts, predicted = model.decide(prediction, costs)
-        return ScoredBatch(numbers, prediction, costs, predicted, Observed.of(model, prediction, alerts))
+        return ScoredBatch(numbers, prediction, costs, alerts, predicted, Observed.of(model, prediction, alerts))
 
     def added(self, table: pa.Table) -> tuple[pa.Table, Observed]:
         """Computes the columns that `predict` adds to a batch, and the batch's counts for the drift figures."""

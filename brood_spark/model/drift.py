@@ -69,6 +69,7 @@ class Drift:
         compared = {
             name: reference.comparable(feature, observed.counts[feature])
             for feature, name in enumerate(model.schema.names)
+            if name not in model.schema.dates  # later dates are to be expected
         }
         indices = {name: stability_index(*counts) for name, counts in compared.items()}
         ranked = sorted(indices, key=lambda name: -indices[name])

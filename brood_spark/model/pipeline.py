@@ -111,9 +111,6 @@ class Pipeline:
         kinds += [pa.list_(REASON)] * reasons
         return pa.schema(zip(added_names(self.target, bool(self.guard), reasons, self.prefix), kinds, strict=True))
 
-    def priced(self, cost: Cost) -> "Pipeline":
-        return self.under(Settings(cost=cost))
-
     def under(self, settings: Settings) -> "Pipeline":
         """Returns the model with the costs, the threshold and the reasons' texts that a command's settings give."""
         check_codes(settings.codes, self.schema.names)
@@ -160,9 +157,8 @@ class Pipeline:
         ordinary = self.ensemble.ordinary
         if self.target.predicts_likeliest:
             alerts = prediction.by_class.argmax(axis=1) != ordinary
-        likeliest_rare = np.where(np.arange(len(self.target.classes)) == ordinary, -1, prediction.by_class).argmax(
-            axis=1
-        )
+        is_ordinary = np.arange(len(self.target.classes)) == ordinary
+        likeliest_rare = np.where(is_ordinary, -1, prediction.by_class).argmax(axis=1)
         return alerts, np.where(alerts, likeliest_rare, ordinary)
 
     def probability(self, margins: np.ndarray, findings: Novelty | None) -> np.ndarray:
@@ -171,11 +167,23 @@ class Pipeline:
 
     def guard_columns(self, prediction: Prediction) -> list[np.ndarray]:
         """Computes the values of `GUARD_COLUMNS`, with the novel columns as feature numbers. Empty without a guard."""
-        if not (self.guard and self.queue and prediction.findings):
+        priority = self.priority(prediction)
+        if not (self.guard and prediction.findings) or priority is None:
             return []
         novelty, novel, _ = prediction.findings
         novel_columns = self.guard.detector.novel_columns(prediction.features, novel)
-        return [novelty, novel, novel_columns, self.queue.priority(novelty, self.guard.side * prediction.margins)]
+        return [novelty, novel, novel_columns, priority]
+
+    def priority(self, prediction: Prediction) -> np.ndarray | None:
+        """Computes each row's place in the review queue. Returns None for a model without a guard."""
+        if not (self.guard and self.queue and prediction.findings):
+            return None
+        return self.queue.priority(prediction.findings.novelty, self.guard.side * prediction.margins)
+
+    @property
+    def queues_positives(self) -> bool:
+        """Whether it has a review queue that looks for the positive class."""
+        return bool(self.guard and self.guard.side > 0)
 
     def contributions(self, prediction: Prediction) -> np.ndarray:
         """Splits the logit of `probability` among the features, the base value and the guard, (n, p + c + 2)."""

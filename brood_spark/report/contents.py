@@ -15,6 +15,7 @@ from brood_spark.model.drift import Drift
 from brood_spark.tables.description import TableFacts
 
 if TYPE_CHECKING:  # these load the samplers, which scoring does without
+    from brood_spark.evaluation.classes import ClassMetrics
     from brood_spark.evaluation.insight import Importances, Push, Response
     from brood_spark.evaluation.segments import Segment
     from brood_spark.evaluation.standings import FoldScores, Standings
@@ -65,6 +66,7 @@ class TrainFacts:
     costs: Cost | None
     metrics: Figures
     baseline: Figures
+    class_metrics: "Mapping[str, ClassMetrics] | None"  # `test` and `baseline`, for many classes
     gain: "Gain"
     refit: bool  # whether the stored model is the tested recipe trained again on all rows
     threshold: float
@@ -111,6 +113,7 @@ class EvaluationFacts:
     thresholds: Sequence[OperatingPoint] = ()
     deciles: Sequence[Decile] = ()
     queue: Sequence[QueueDepth] = ()
+    class_metrics: "Mapping[str, ClassMetrics] | None" = None  # `all`, for many classes
     against: Mapping[str, Metrics] | None = None
     verdict: Verdict | None = None
 

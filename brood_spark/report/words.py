@@ -160,11 +160,33 @@ def findings(report: Json) -> list[str]:
     """Lists what else a reader should know at once."""
     if report["command"] == "train":
         guard = [novel_share(report["guard"])] if report.get("guard") else []
-        return [*_gain(report), *_money(compared(report)), _which_model(report), *guard, *_queue(report)]
+        return [
+            *_classes(report),
+            *_gain(report),
+            *_money(compared(report)),
+            _which_model(report),
+            *guard,
+            *_queue(report),
+        ]
     if not report.get("metrics"):
         return drift_findings(report)
     money = _money(compared(report))
-    return [*money, *_calibration(report), *drift_findings(report), _outside_range(report), *_queue(report)]
+    drift = drift_findings(report)
+    return [*_classes(report), *money, *_calibration(report), *drift, _outside_range(report), *_queue(report)]
+
+
+def _classes(report: Json) -> list[str]:
+    if not (by_model := report.get("class_metrics")):
+        return []
+    own, *plain = (
+        f"{metrics['mean_ap']:.3f}, with a log loss of {metrics['log_loss']:.3f}" if metrics["mean_ap"] else "unknown"
+        for metrics in by_model.values()
+    )
+    beside = f" Plain XGBoost's is {plain[0]}." if plain else ""
+    return [
+        f"Mean average precision over the classes is {own}.{beside} "
+        f"The other figures take {report['positive']!r} as positive."
+    ]
 
 
 def _gain(report: Json) -> list[str]:

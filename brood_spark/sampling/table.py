@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
-from brood_spark.core.labels import plain_spelling, positive_class  # noqa: F401
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import limits
 from brood_spark.core.survey import Survey

@@ -139,7 +139,8 @@ class Assembler:
 
         def counted(pair: tuple[Rows, Rows]) -> list[np.ndarray]:
             rows, as_later = pair
-            lacking = gaps(Features.of(as_later))[holdout.holds(rows)]
+            in_last_period = holdout.period(rows) == holdout.periods - 1  # only there can a level be new
+            lacking = gaps(Features.of(as_later))[holdout.holds(rows) & in_last_period]
             typical = Features.of(rows).take(learnt(rows) & holdout.is_settled(rows))
             return [bins.counts(typical), lacking.sum(axis=0), np.array(len(lacking))]
 

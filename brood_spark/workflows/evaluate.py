@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from brood_spark.core.blocks import Blocks
+from brood_spark.core.labels import plain_spelling
 from brood_spark.core.progress import Timings
 from brood_spark.core.records import Json
 from brood_spark.core.settings import Settings
@@ -16,8 +17,9 @@ from brood_spark.core.settings.fields import Label
 from brood_spark.engines.base import Engine
 from brood_spark.errors import InputError
 from brood_spark.evaluation.bootstrap import Bootstrap, Paired
+from brood_spark.evaluation.classes import ClassMetrics, ClassScores
 from brood_spark.evaluation.metrics import Measured, Scored, measure
-from brood_spark.evaluation.operating import deciles, operating_points, priority_of, queue_depths
+from brood_spark.evaluation.operating import deciles, operating_points, queue_depths
 from brood_spark.evaluation.score_column import ScoreColumn, check_score_column
 from brood_spark.evaluation.segments import Piece, Segmenter, by_segment, pieces_of
 from brood_spark.evaluation.verdict import paired_verdict
@@ -29,17 +31,15 @@ from brood_spark.model.target import Target
 from brood_spark.publishing.results import Result, stored_report
 from brood_spark.report import Evidence, overview
 from brood_spark.report.contents import EvaluationFacts
-from brood_spark.sampling.table import plain_spelling
 from brood_spark.tables.describe import check_amounts
 from brood_spark.tables.description import amounts_in, groups_in
 from brood_spark.tables.label import Classes
 from brood_spark.tables.profile import Profile, Wanted, profiled
-from brood_spark.tables.reader import Expected
 from brood_spark.tables.roles import check_holds_numbers
 from brood_spark.tables.source import Source, column_of
 from brood_spark.tables.text_types import TextTypes
 from brood_spark.workflows.job import Job
-from brood_spark.workflows.predict import stored_model
+from brood_spark.workflows.predict import stored_model, tables_to_score
 from brood_spark.workflows.scoring_report import scoring_facts
 
 MODEL_NAMES = ("This model", "The other model")
@@ -54,6 +54,7 @@ class _Block(NamedTuple):
     priority: np.ndarray | None
     groups: np.ndarray | None
     patterns: list[Patterns]  # as each model reads the rows, if there is a rival
+    by_class: ClassScores | None
 
 
 def with_models_columns(settings: Settings, model: Pipeline, source: Source) -> Settings:
@@ -147,6 +148,9 @@ def _with_metrics(
         deciles=deciles(own),
         against={"all": rival.metrics} if rival else None,
     )
+    if model.target.classes:
+        by_class = ClassMetrics.of(blocks.map(lambda block: block.by_class), model.target.classes)
+        facts = replace(facts, class_metrics={"all": by_class})
     if not facts.deciles:  # one class only
         return facts, Evidence()
 
@@ -155,7 +159,7 @@ def _with_metrics(
     facts = replace(
         facts,
         metrics={"all": bootstrap.with_intervals(0, own.metrics)},
-        queue=queue_depths(blocks.map(_in_queue), own) if model.queue else [],
+        queue=queue_depths(blocks.map(_in_queue), own) if model.queues_positives else [],
     )
     if model.group and not settings.group:
         facts = _noted(facts, [f"The input lacks {model.group!r}, so the intervals take the rows as independent."])
@@ -198,12 +202,19 @@ def _in_queue(block: _Block) -> tuple[Scored, np.ndarray]:
 def _is_positive(label: Label, target: Target) -> bool:
     spelt = plain_spelling(label)
     against_any = target.negative == f"not {target.positive}" and not target.others  # format 1 lists no others
-    known = [target.positive, *(target.others or [target.negative])]
+    positives = target.positives or [target.positive]
+    known = [*positives, *(target.others or [target.negative])]
     if not against_any and spelt not in map(plain_spelling, [*known, target.negative]):
         raise InputError(
             f"The label holds {label!r}, which the model does not know. It knows {', '.join(map(repr, known[:10]))}."
         )
-    return spelt == plain_spelling(target.positive)
+    return spelt in map(plain_spelling, positives)
+
+
+def _class_places(labels: Sequence[Label], target: Target) -> np.ndarray:
+    """Gives each label's place among the model's classes, and then -1 for the rows without a label."""
+    places = {plain_spelling(label): place for place, label in enumerate(target.classes)}
+    return np.array([*(places.get(plain_spelling(label), -1) for label in labels), -1])
 
 
 def _scored(
@@ -218,6 +229,7 @@ def _scored(
     """Scores every batch with the model and its rival, and keeps what the figures need."""
     # The last entry serves the rows without a label, whose class is -1.
     positive = np.array([*(_is_positive(label, models[0].target) for label in classes.labels), False])
+    class_places = _class_places(classes.labels, models[0].target)
     scorers = [BatchScorer.of(model, source, settings, profile) for model in models]
     weight = settings.weight
     group = settings.group
@@ -238,7 +250,7 @@ def _scored(
             if has_rival or group
         ]
         model = scorers[0].model
-        priority = priority_of(model, batches[0].prediction)
+        priority = model.priority(batches[0].prediction)
         return _Block(
             observed=batches[0].observed,
             segments=list(pieces_of(table, segmenters, model, batches[0], scores[0], known)),
@@ -246,6 +258,7 @@ def _scored(
             priority=None if priority is None else priority[known],
             groups=hashed[0].but(group=groups_in(table, group)[known]).groups if group else None,
             patterns=list(map(Patterns.of, hashed)) if has_rival else [],
+            by_class=ClassScores.of(model, batches[0].prediction, class_places[numbers], scores[0].weights),
         )
 
     return source.batches().map(block).keep()
@@ -255,8 +268,10 @@ def run(engine: Engine, settings: Settings) -> Json:
     """Runs the `evaluate` command, and returns its report."""
     job = Job(engine, "evaluate", settings)
     stored = [stored_model(job, path) for path in (settings.model, settings.against) if path]
-    models = [model.priced(settings.cost) for model, _ in stored]
-    source = job.read(settings.input[0], Expected(models[0].schema.names, models[0].schema.numeric))
+    models = [model for model, _ in stored]
+    models[0] = models[0].under(settings)
+    models[1:] = [rival.under(Settings(cost=settings.cost)) for rival in models[1:]]
+    _, source = tables_to_score(job, models)
     settings = with_models_columns(settings, models[0], source)
     with job.timings.step("describe"):
         profile = profile_for(source, models, settings)

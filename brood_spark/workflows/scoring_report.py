@@ -20,6 +20,7 @@ def scoring_facts(model: Pipeline, observed: Observed, columns: Sequence[str]) -
         dict.fromkeys(columns, "carried")
         | dict.fromkeys(schema.numeric, "numeric")
         | dict.fromkeys(schema.categorical, "categorical")
+        | dict.fromkeys(schema.dates, "date")
     )
     return ScoringFacts(
         rows={"real": observed.rows},

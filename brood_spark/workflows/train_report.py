@@ -67,16 +67,18 @@ def train_report(search: Search, findings: TestFindings, stored: StoredModel) ->
     names = search.data.schema.names
     signs = search.constraints.signs
     constraints = {names[feature]: "increasing" if sign > 0 else "decreasing" for feature, sign in signs.items()}
+    suspects = find_suspects(
+        search.drawn, split.fold, search.data.schema, split.level_counts, training_rows, bool(settings.group)
+    )
     facts = TrainFacts(
-        suspects=find_suspects(
-            search.drawn, split.fold, search.data.schema, split.level_counts, training_rows, bool(settings.group)
-        ),
+        suspects={**suspects, **search.late_dates},
         verdict=results.verdict,
         method=str(settings.method),
         constraints=constraints,
         costs=costs_of(stored.pipeline),
         metrics=findings.metrics,
         baseline=findings.baseline,
+        class_metrics=results.class_metrics,
         gain=results.gain,
         refit=stored.refit,
         threshold=stored.pipeline.threshold,
