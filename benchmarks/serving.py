@@ -1,8 +1,11 @@
 """Small jobs from start to exit, and scoring, each beside what a user would write with XGBoost alone."""
 
+import functools
 import subprocess
 import sys
 import timeit
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,23 +42,30 @@ def start_to_exit(data: Data) -> None:
 
 
 def one_row(data: Data) -> None:
-    header("A default model of", "Members", "`predict_one`, ms", "`predict_proba` on a one-row DataFrame, ms", "Ratio")
+    """Means over 100 different rows, as the best of five rounds."""
+    peer_name = "`predict_proba` on a one-row DataFrame, ms"
+    header("A default model of", "Members", "`predict_one`, ms", peer_name, "With three reasons, ms", "Over none")
     tables = {
         "The demo's table": brood_spark.example_payments()
         .drop(columns="payment_id")
         .rename(columns={"fraud": "label"}),
         "card_fraud": pd.read_parquet(data.public / "paper" / "card_fraud.parquet").filter(regex="^(?!split_)"),
+        "give_me_some_credit": pd.read_parquet(data.public / "large" / "give_me_some_credit.parquet"),
     }
     for name, table in tables.items():
         model = brood_spark.train(table, "label")
         features = table[model.features]
         features = features.astype(dict.fromkeys(features.select_dtypes([object, "string"]), "category"))
         peer = xgboost.XGBClassifier(enable_categorical=True).fit(features, table.label)
-        calls = ((model.predict_one, table.iloc[0].to_dict()), (peer.predict_proba, features[:1]))
-        ours, theirs = (
-            min(timeit.repeat(lambda call=call: call[0](call[1]), number=100, repeat=5)) * 10 for call in calls
-        )
-        row(name, len(model.model.ensemble.members), ours, theirs, f"{ours / theirs:.2f}×")
+        records = table[:100].to_dict("records")
+        ours = _milliseconds(model.predict_one, records)
+        theirs = _milliseconds(peer.predict_proba, [features[number : number + 1] for number in range(100)])
+        explained = _milliseconds(functools.partial(model.predict_one, reasons=3), records)
+        row(name, len(model.model.ensemble.members), ours, theirs, explained, f"{explained / ours:.1f}×")
+
+
+def _milliseconds(call: Callable[[Any], object], rows: Sequence[object]) -> float:
+    return min(timeit.repeat(lambda: list(map(call, rows)), number=1, repeat=5)) * 1000 / len(rows)
 
 
 def reasons(data: Data) -> None:

@@ -39,6 +39,10 @@ class StoredPredictor(Predictor):
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
         """Computes exact SHAP values, (n, columns + 1), with the base value last."""
 
+    def contributions_of_one(self, matrix: np.ndarray) -> np.ndarray:
+        """Computes the same for a single row, where a quicker way exists."""
+        return self.contributions(matrix)
+
     @abstractmethod
     def onnx(self, matrix: Value) -> Value:
         """Computes the log-odds in a graph, (n, 1)."""

@@ -43,13 +43,14 @@ class ClassEnsembles:
     def margins(self, features: Features, one_row: bool = False) -> np.ndarray:
         return self.margins_and_shares(features, one_row)[0]
 
-    def contributions(self, features: Features) -> np.ndarray:
+    def contributions(self, features: Features, one_row: bool = False) -> np.ndarray:
         """Gives each row the SHAP values of its likeliest rare class. The base value holds the rest of the log-odds."""
-        margins, shares = self.margins_and_shares(features)
+        margins, shares = self.margins_and_shares(features, one_row)
         likeliest = shares.argmax(axis=1)
         total = np.empty((len(margins), features.x.shape[1] + features.levels.shape[1] + 1))
         for number in np.unique(likeliest):
-            total[likeliest == number] = self.members[number].contributions(features.take(likeliest == number))
+            own = likeliest == number
+            total[own] = self.members[number].contributions(features.take(own), one_row)
         total[:, -1] = margins - total[:, :-1].sum(axis=1)
         return total
 

@@ -55,14 +55,13 @@ class Ensemble:
             total += member.weight * (margins if self.in_log_odds else special.expit(margins))
         return total + self.shift if self.in_log_odds else special.logit(np.minimum(total, 1))
 
-    def contributions(self, features: Features) -> np.ndarray:
+    def contributions(self, features: Features, one_row: bool = False) -> np.ndarray:
         """Computes what each feature adds to the log-odds, (n, p + c + 1), with the base value last."""
         total = np.zeros((len(features.x), features.x.shape[1] + features.levels.shape[1] + 1))
         total[:, -1] = self.shift + sum(member.weight * member.shift for member in self.members)
         for member, matrix in self._matrices(features) if len(total) else ():
-            by_column = member.weight * member.storable.contributions(matrix)
-            for column, feature in enumerate([*member.encoder.matrix_features(), -1]):
-                total[:, feature] += by_column[:, column]
+            explain = member.storable.contributions_of_one if one_row else member.storable.contributions
+            np.add.at(total.T, [*member.encoder.matrix_features(), -1], member.weight * explain(matrix).T)
         return total
 
     def onnx(self, features: GraphFeatures) -> Value:

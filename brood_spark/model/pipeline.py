@@ -193,11 +193,12 @@ class Pipeline:
         guard = np.where(moved, logit - prediction.margins, 0.0)
         return np.column_stack([self.ensemble.contributions(prediction.filled), guard])
 
-    def reasons(self, prediction: Prediction, most: int) -> Reasons:
+    def reasons(self, prediction: Prediction, most: int, one_row: bool = False) -> Reasons:
         """Picks up to `most` reasons for each row's score."""
         self.require_log_odds()
         names = self.schema.names
-        return leading_reasons(self.ensemble.contributions(prediction.filled)[:, : len(names)], self.codes, names, most)
+        contributions = self.ensemble.contributions(prediction.filled, one_row)
+        return leading_reasons(contributions[:, : len(names)], self.codes, names, most)
 
     def require_log_odds(self) -> None:
         if not self.ensemble.in_log_odds:

@@ -59,7 +59,7 @@ def _reasons(
         raise InputError(f"reasons cannot be {most!r}. Give the number of reasons.")
     names = model.schema.names
     texts = reason_texts(model.codes, names)
-    given, features, contributions = (array[0] for array in model.reasons(prediction, most))
+    given, features, contributions = (array[0] for array in model.reasons(prediction, most, one_row=True))
 
     def shown(name: str) -> str | None:
         is_number_as_text = isinstance(values[name], str) and name in numbers and name not in model.schema.dates

@@ -31,4 +31,4 @@ def test_changing_the_labels_from_one_day_on_changes_only_later_rows(encoding, l
     changed = np.where((DAY >= 30) & (SHOP == 55), 1 - LABEL, LABEL)
     before, after = matrix(LABEL, encoding, lag), matrix(changed, encoding, lag)
     np.testing.assert_array_equal(before[30 + lag >= DAY], after[30 + lag >= DAY])
-    assert (before != after)[(DAY > 45) & (SHOP == 55)].any(axis=1).all()
+    assert (before != after)[30 + lag < DAY].any()

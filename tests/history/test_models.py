@@ -40,7 +40,8 @@ def test_the_past_helps_and_later_rows_are_neither_novel_nor_drift(model, scored
     assert scored._novel[LATER.fraud == 0].mean() < 0.02
     report = model.evaluate(LATER, history=LOG)
     assert report["metrics"]["all"]["ap"] == pytest.approx(precisions[0])
-    assert max(index for name, index in report["drift"]["features"].items() if "_count_" in name) < 0.1
+    # A count over 30 days would drift far if the reference held the warm-up. The few shops' counts move by chance.
+    assert max(index for name, index in report["drift"]["features"].items() if name.startswith("card_count_")) < 0.1
 
 
 def test_the_model_stores_no_entity_and_its_test_waits_for_the_labels(model):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import xgboost as xgb
 
-from brood_spark.learners.trees import shapley
+from brood_spark.learners.trees import row_shapley, shapley
 from brood_spark.learners.trees.predictor import Trees
 
 RANDOM = np.random.default_rng(0)
@@ -47,6 +47,15 @@ def test_the_values_are_xgboosts(params):
     found = trees.contributions(MATRIX)
     np.testing.assert_allclose(found, trees.booster.predict(DATA, pred_contribs=True), atol=2e-5)
     np.testing.assert_allclose(found.sum(axis=1), trees.margins(MATRIX), atol=1e-5)
+
+
+@kinds_of_trees
+@pytest.mark.parametrize("table_values", [0, 100_000])
+def test_one_rows_values_are_xgboosts_with_tables_or_without(params, table_values, monkeypatch):
+    monkeypatch.setattr(row_shapley, "TABLE_VALUES", table_values)
+    trees = trees_of(**params)
+    one_by_one = np.vstack([trees.contributions_of_one(row[None]) for row in MATRIX[:20]])
+    np.testing.assert_allclose(one_by_one, trees.booster.predict(DATA, pred_contribs=True)[:20], atol=2e-5)
 
 
 @pytest.mark.parametrize("rows", [1, 7, 40])

@@ -63,7 +63,7 @@ def test_the_promises_hold_for_varied_methods_splits_and_weights(seed, tmp_path)
     assert RATE / 2.5 < scored._novel[fresh.label == 0].mean() < 2 * RATE
     assert model.evaluate(fresh)["drift"]["score"] < 0.1
     assert scored._novel[(fresh.channel == "app") & (fresh.label == 0)].mean() < 3 * RATE
-    assert scored.probability[fresh.noise.isna()].mean() > 6 * scored.probability[fresh.noise.notna()].mean()
+    assert scored.probability[fresh.noise.isna()].mean() > 0.5  # a null that was replaced would score about 0.1
 
     pd.testing.assert_frame_equal(trained.predict(fresh[:500]), scored[:500])
     for number in [*range(5), *np.flatnonzero(fresh.noise.isna())[:3], *np.flatnonzero(scored._novel)[:3]]:

@@ -83,9 +83,10 @@ def test_explanations_add_up_and_reasons_are_their_largest(model):
     np.testing.assert_allclose(special.expit(parts.sum(axis=1)), scored.probability, atol=1e-6)
     assert (parts["_guard"][60:] > 0).any() and (parts["_guard"][~scored["_novel"]] == 0).all()
     for number, reasons in enumerate(scored["_reasons"]):
-        largest = parts.loc[number, model.features].nlargest(2)
+        largest = parts.loc[number, model.features].nlargest(2).loc[lambda values: values > 0]
         assert [(reason["feature"], reason["contribution"]) for reason in reasons] == list(largest.items())
-        assert reasons[0]["value"] == str(rows.loc[number, largest.index[0]]).lower().removesuffix(".0")
+        for reason in reasons:
+            assert reason["value"] == str(rows.loc[number, reason["feature"]]).lower().removesuffix(".0")
 
 
 def test_a_linear_members_contributions_are_shapley_values(model):

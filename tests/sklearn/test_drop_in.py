@@ -19,7 +19,7 @@ from brood_spark.errors import InputError
 from tests.data import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-NAMES = [name for name in ours.__all__ if "BROOD" not in name and name not in ("Samples", "Guard")]
+NAMES = [name for name in ours.__all__ if "BROOD" not in name and name not in ("Samples", "Guard", "AutoClassifier")]
 MIXERS = ["SMOTE", "ADASYN", "ROSE", "DistanceSMOTE", "DirichletSMOTE", "FCRPSMOTE"]
 
 

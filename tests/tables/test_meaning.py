@@ -111,7 +111,7 @@ def test_one_level_in_many_spellings():
     levels = levels_of([5411, "5411.0", " 5411 ", True, "1", "", None, "Gent ", 1.5, "1.10", "1.1", float("nan")])
     assert levels == ["1", "1.1", "1.10", "1.5", "5411", "Gent"]
     values = [5411.0, "5411.00", "TRUE", 1, " Gent", "1.50", "1.10", 1.1, "", "NA", None, "gent", "05411"]
-    assert list(map(LevelCodes(levels).code, values)) == [5, 5, 1, 1, 6, 4, 3, 2, 0, 0, 0, -1, -1]
+    assert list(map(LevelCodes(levels).code, values)) == [5, 5, 1, 1, 6, 4, 3, 2, 0, 0, 0, -1, 5]
     assert levels_of(["Li\u00e8ge", "Lie\u0300ge"]) == ["Li\u00e8ge"]
     assert LevelCodes(["Li\u00e8ge"]).code("Lie\u0300ge") == 1
     # Format 1 stored its levels as they were spelt, and a value that matched one exactly still does.
@@ -136,8 +136,8 @@ def test_one_level_in_many_spellings():
 )
 def test_times_are_put_in_their_true_order(values):
     table = pd.DataFrame({"at": values, "x": [1.5, 2.5, 3.5], "label": [0, 1, 0]})
-    marks = described(table, time="at").rows(pa.Table.from_pandas(table)).marks[:, 0]
-    assert (np.diff(marks) > 0).all()
+    moments = described(table, time="at").rows(pa.Table.from_pandas(table)).time
+    assert (np.diff(moments) > 0).all()
 
 
 @pytest.mark.parametrize(

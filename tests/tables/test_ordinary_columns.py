@@ -151,7 +151,7 @@ def test_names_that_resemble_dates_stay_levels():
 @pytest.mark.parametrize("kind", [int, float])
 def test_a_time_in_digits_is_ordered_as_dates(form, unit, kind):
     table = table_with(at=MOMENTS.dt.strftime(form).astype(kind))
-    moments = described(table, time="at").rows(pa.Table.from_pandas(table)).marks[:, 0]
+    moments = described(table, time="at").rows(pa.Table.from_pandas(table)).time
     assert moments.tolist() == days_since_1970(MOMENTS.dt.to_period(unit).dt.start_time).tolist()
 
 

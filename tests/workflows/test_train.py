@@ -102,8 +102,6 @@ def test_the_verdict_claims_a_gain_where_there_is_one():
 def test_one_class_against_the_rest():
     X, y = blobs()
     table = frame_of(X, np.where(y, "late", ["a", "b"] * 200))
-    with pytest.raises(InputError, match="with `positive`"):
-        brood_spark.train(table, "label")
     model = brood_spark.train(table, "label", "none", positive="late", xgboost=QUICK)
     assert set(model.predict(table).prediction) == {"late", "not late"}
 

@@ -15,6 +15,7 @@ from brood_spark.inputs.graph_values import Value
 from brood_spark.learners.base import StoredPredictor
 from brood_spark.learners.trees.nodes import Nodes
 from brood_spark.learners.trees.onnx import margins_in_graph
+from brood_spark.learners.trees.row_shapley import RowShap
 from brood_spark.learners.trees.shapley import TreeShap
 from brood_spark.learners.trees.walk import Walk
 
@@ -82,6 +83,13 @@ class Trees(StoredPredictor):
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
         return self._shap.contributions(matrix)
+
+    @functools.cached_property
+    def _row_shap(self) -> RowShap:
+        return RowShap(self._shap)
+
+    def contributions_of_one(self, matrix: np.ndarray) -> np.ndarray:
+        return self._row_shap.contributions(matrix[0])[None]
 
     def onnx(self, matrix: Value) -> Value:
         return margins_in_graph(self._walk.nodes, matrix)

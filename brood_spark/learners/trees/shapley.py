@@ -20,7 +20,7 @@ LEAST_SHARE = 1e-30  # of a branch's cover that goes to one child; 0 would be di
 
 
 @dataclass(frozen=True)
-class _LeafParents:
+class LeafParents:
     """Branches of one depth that have a leaf for a child. Both children are looked up by the same turns."""
 
     paths: np.ndarray  # (parents, depth): the branches from the root to the parent itself
@@ -31,7 +31,7 @@ class _LeafParents:
     shares: np.ndarray  # (parents, 2, depth): of the training rows, those that take the turns that a step stands for
 
     @staticmethod
-    def of(nodes: Nodes, paths: np.ndarray) -> "_LeafParents":
+    def of(nodes: Nodes, paths: np.ndarray) -> "LeafParents":
         children = nodes.children[paths[:, -1]]
         following = np.stack([np.column_stack([paths[:, 1:], child]) for child in children.T], axis=1)
         columns = nodes.column[paths]
@@ -40,7 +40,7 @@ class _LeafParents:
         step_shares = nodes.cover[following] / np.maximum(nodes.cover[paths], LEAST_SHARE)[:, None]
         shares = np.where(owns, step_shares[:, :, None], 1.0).prod(axis=3).clip(min=LEAST_SHARE)
         turns = following == nodes.children[paths, 1][:, None]
-        return _LeafParents(paths, turns, nodes.value[children], columns, owns, shares)
+        return LeafParents(paths, turns, nodes.value[children], columns, owns, shares)
 
     @property
     def mean(self) -> float:
@@ -94,14 +94,19 @@ def _patterns(taken: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     numbers = np.zeros((parents, rows), np.uint16)
     for step in reversed(range(depth)):
         numbers += numbers + taken[:, step]
-    return (np.arange(2**depth) >> np.arange(depth)[None, :, None]) % 2 == 1, numbers
+    return all_patterns(depth), numbers
 
 
-def _leaf_parents(nodes: Nodes) -> Iterator[_LeafParents]:
+def all_patterns(depth: int) -> np.ndarray:
+    """Lists every pattern of turns, (1, depth, 2^depth). Bit i of a pattern's number is its turn at step i."""
+    return (np.arange(2**depth) >> np.arange(depth)[None, :, None]) % 2 == 1
+
+
+def _leaf_parents(nodes: Nodes) -> Iterator[LeafParents]:
     for paths in nodes.paths():
         ending = paths[nodes.is_leaf(nodes.children[paths[:, -1]]).any(axis=1)]
         for part in slices(len(ending), PARENTS):
-            yield _LeafParents.of(nodes, ending[part])
+            yield LeafParents.of(nodes, ending[part])
 
 
 class TreeShap:
