@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from brood_spark.workflows.example import example_payments
     from brood_spark.workflows.example_log import example_log
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "InputError",
     "TrainedModel",

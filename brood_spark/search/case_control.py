@@ -25,6 +25,7 @@ from brood_spark.sampling.undersample import Pilot, suspicion
 
 FEWEST_NEGATIVES = 100_000
 LARGEST_SHARE = 0.5  # of the negatives. A larger draw saves too little
+SALT = 100_000  # keeps this draw independent of the others
 DRIVER_VALUES = 12_000_000  # a draw of up to this many is trained on in the driver, without Spark's tasks
 
 
@@ -76,10 +77,9 @@ class CaseControl:
 
     def drawn(self, rows: Rows) -> Rows:
         """Keeps the positives and the drawn negatives, each weighted by the inverse of its chance."""
-        lots = unit(mix(self.seed, rows.records, rows.source, FEWEST_NEGATIVES))
-        possible = (rows.label == 1) | (
-            lots < -np.expm1(-self.rate * suspicion(np.ones(1)))
-        )  # spares the pilot the rest
+        lots = unit(mix(self.seed, rows.records, rows.source, SALT))
+        highest_chance = -np.expm1(-self.rate * suspicion(np.ones(1)))
+        possible = (rows.label == 1) | (lots < highest_chance)  # the pilot need not score the others
         rows = rows[possible]
         narrow = self.encoder.encode(rows.but(levels=rows.levels[:, self.few_levelled]), training=True)
         chances = np.where(rows.label == 1, 1.0, -np.expm1(-self.rate * suspicion(self.pilot(narrow))))

@@ -69,12 +69,12 @@ def run(engine: Engine, settings: Settings) -> Json:
     typed |= {name: scorer.reader.conversions.get(name) for name in model.schema.numeric if name in source.untyped}
     conversions = {name: conversion for name, conversion in typed.items() if conversion}
     schema = pa.schema([*converted_schema(given.schema, conversions), *scorer.added_schema])
+    names = given.names  # tasks cannot carry a source
 
     def scored(table: pa.Table) -> tuple[pa.Table, Observed]:
         added, observed = scorer.added(table)
-        return pa.table(
-            [*converted(table.select(given.names), conversions).columns, *added.columns], schema=schema
-        ), observed
+        own = converted(table.select(names), conversions)
+        return pa.table([*own.columns, *added.columns], schema=schema), observed
 
     with job.writing(profile.fingerprint(source.schema), model_fingerprint):
         with job.timings.step("score"), job.output.staging_data() as folder:

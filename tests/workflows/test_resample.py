@@ -39,6 +39,7 @@ def test_partitions_and_cells_do_not_show(to_spark, partitions, cell_rows):
 def test_every_oversampler_gives_the_rows_that_it_gives_in_memory(to_spark, number, sampler):
     table, params = mixed(), sampler.get_params()
     settings = {"ratio": 1, "dirichlet": params.get("variant"), "m": params.get("m"), "prior": params.get("prior")}
+    settings["k"] = params.get("k_neighbors")
     settings["borderline"] = 2 if params.get("kind") == "borderline-2" else None
     result = brood_spark.resample(
         to_spark(table).repartition(1 + number % 3),

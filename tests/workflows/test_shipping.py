@@ -198,10 +198,8 @@ def test_rows_that_cannot_fit_in_one_worker_are_refused_early(monkeypatch):
 
 
 def test_one_machine_has_one_worker_with_all_its_cores(engine):
-    from brood_spark.core.settings import validated
-
     capacity = Capacity.of(engine, 2)
-    assert (capacity.workers(10**7, 2, validated()), capacity.threads) == (1, 2)
+    assert (capacity.workers(10**7, 2, None), capacity.threads) == (1, 2)
     assert Capacity(machines=3).workers(10**7, 12, None) == 12
 
 
