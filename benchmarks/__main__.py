@@ -4,16 +4,28 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import auto, events, guard, history, in_memory, on_spark, papers, serving, simulation, undersampling
+from benchmarks import (
+    auto,
+    classes,
+    events,
+    guard,
+    history,
+    in_memory,
+    on_spark,
+    papers,
+    payments,
+    serving,
+    simulation,
+    undersampling,
+)
 from benchmarks.data import Data
 from brood_spark.core.threads import thread_count
 
 SPEED = {**in_memory.BENCHMARKS, **on_spark.BENCHMARKS, **undersampling.BENCHMARKS, **serving.BENCHMARKS}
-SPEED |= history.BENCHMARKS
+SPEED |= history.BENCHMARKS | payments.BENCHMARKS
 QUALITY = {**papers.BENCHMARKS, **simulation.BENCHMARKS, **undersampling.QUALITY, **guard.BENCHMARKS, **auto.BENCHMARKS}
-
-QUALITY |= events.BENCHMARKS
-ALL = SPEED | QUALITY | on_spark.LONG | history.LONG
+QUALITY |= events.BENCHMARKS | classes.QUALITY
+ALL = SPEED | QUALITY | on_spark.LONG | history.LONG | classes.LONG
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", epilog=f"The benchmarks: {', '.join(ALL)}.")
 parser.add_argument("names", nargs="*", default=list(SPEED))

@@ -60,7 +60,7 @@ def run(workflow: Any, engine: Engine, data: Data, path: str, settings: dict[str
         }
 
 
-def _once(command: str, data: Data, path: str, settings: dict[str, Any]) -> dict[str, Any]:
+def once(command: str, data: Data, path: str, settings: dict[str, Any]) -> dict[str, Any]:
     with session(data) as engine:
         return run({"resample": resample, "train": train}[command], engine, data, path, settings)
 
@@ -118,7 +118,7 @@ def overhead(data: Data) -> None:
 def growth(data: Data) -> None:
     header("latent, max_samples = 100,000", "Seconds", *MEMORY)
     reports = [
-        apart(_once, "resample", data, data.parquet("latent", size), {"brood.max_samples": 100_000}) for size in (1, 10)
+        apart(once, "resample", data, data.parquet("latent", size), {"brood.max_samples": 100_000}) for size in (1, 10)
     ]
     for size, report in zip(("1M", "10M"), reports, strict=True):
         row(size, report["seconds"], *report["memory"])
@@ -127,7 +127,7 @@ def growth(data: Data) -> None:
 
 def ten_million(data: Data) -> None:
     header("latent, 10M × 30", "Seconds", *MEMORY, "Result")
-    report = apart(_once, "resample", data, data.parquet("latent", 10), {"output": str(data.work / "verified")})
+    report = apart(once, "resample", data, data.parquet("latent", 10), {"output": str(data.work / "verified")})
     row("resample", report["seconds"], *report["memory"], f"{report['rows']} {report['timings']}")
 
 
@@ -140,7 +140,7 @@ def ten_million_verify(data: Data) -> None:
 def _trained(data: Data, millions: int, methods: tuple[str, ...]) -> None:
     header(f"latent, {millions}M × 30", "Seconds", *MEMORY, "AP", "AP, plain", "Novel negatives", "Steps, s")
     for method in methods:
-        report = apart(_once, "train", data, data.parquet("latent", millions), {"method": method})
+        report = apart(once, "train", data, data.parquet("latent", millions), {"method": method})
         scores = [report[model]["test"]["ap"] for model in ("metrics", "baseline")]
         novel = f"{report['guard']['novel_test_negatives']:.2%}"
         row(f"train --method {method}", report["seconds"], *report["memory"], *scores, novel, report["timings"])

@@ -1,0 +1,82 @@
+"""Four million payments on Spark, beside xgboost.spark and beside a plain copy.
+
+The table's generator and the xgboost.spark script lie in `tools/`, beside the folder of the public tables.
+"""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+from sklearn.metrics import average_precision_score, log_loss
+
+import brood_spark
+from benchmarks.data import Data
+from benchmarks.measure import header, row, timed
+from benchmarks.on_spark import apart, session
+from benchmarks.serving import run_python
+
+ON_SPARK = ("--master", "local[2]", "--overwrite")
+
+
+def _table(data: Data) -> Path:
+    folder = data.work / "payments-log"
+    if not folder.exists():
+        run_python(data.public.parent / "tools" / "payments_log.py", folder, 4)
+    return folder
+
+
+def against_xgboost_spark(data: Data) -> None:
+    """Times `train` and `predict` from start to exit, on local files."""
+    table = _table(data)
+    peer = data.public.parent / "tools" / "spark_xgboost.py"
+    model, peer_model, scores = (data.work / name for name in ("payments-model", "peer-model", "scores"))
+    roles = ("--label", "label", "--id", "payment_id", "--time", "paid_at", "--exclude", "card")
+    commands = {
+        "train": ((*roles, "--output", model), (table, peer_model)),
+        "predict": (("--model", model, "--output", scores), (table, peer_model, data.work / "peer-scores")),
+    }
+    header("Command", "Ours, s", "xgboost.spark, s", "Ratio")
+    for command, (options, arguments) in commands.items():
+        ours = timed(run_python, "-m", "brood_spark", command, "--input", table, *options, *ON_SPARK).seconds
+        theirs = timed(run_python, peer, command, *arguments).seconds
+        row(command, ours, theirs, f"{ours / theirs:.2f}×")
+    report = json.loads((model / "report.json").read_text())
+    print(f"\nOur test AP is {report['metrics']['test']['ap']:.4f}. Steps: {report['timings']}")
+
+
+def _on_a_dataframe(data: Data, table: Path) -> None:
+    with session(data) as engine:
+        frame = engine.spark.read.parquet(str(table))
+        folder = str(data.work / "written")
+        copy = timed(frame.write.parquet, folder, "overwrite", runs=2).seconds
+
+        def resampled(method: str) -> None:
+            result = brood_spark.resample(frame, "label", method, id="payment_id", exclude="card")
+            result.write.parquet(folder, "overwrite")
+
+        header("Method", "Seconds", "A plain copy, s", "Ratio")
+        for method in ("smote", "brood"):
+            seconds = timed(resampled, method).seconds
+            row(method, seconds, copy, f"{seconds / copy:.1f}×")
+
+
+def on_a_dataframe(data: Data) -> None:
+    """Resamples a caller's DataFrame and writes it out. Its rows pass through the JVM, as a cluster's do."""
+    apart(_on_a_dataframe, data, _table(data))
+
+
+def cost_of_the_draw(data: Data) -> None:
+    """Trains the default model with and without the case-control draw, and scores a fifth that neither has seen."""
+    header("Table", "Negatives for each positive", "AP", "Log loss", "Seconds")
+    for name in ("cards", "give_me_some_credit"):
+        table = pd.read_parquet(data.public / "large" / f"{name}.parquet")
+        test = table[::5]
+        for negatives in (0, 12):
+            options = {"train": {"negatives_per_positive": negatives}}
+            training = timed(brood_spark.train, table.drop(test.index), "label", **options)
+            probability = training.result.predict(test).probability
+            figures = (f"{metric(test.label, probability):.5f}" for metric in (average_precision_score, log_loss))
+            row(name, negatives or "All", *figures, training.seconds)
+
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (against_xgboost_spark, on_a_dataframe, cost_of_the_draw)}
