@@ -44,6 +44,10 @@ class Engine(ABC):
     def worker_memory(self) -> int | None:
         """The bytes that one XGBoost worker can count on, if that is known."""
 
+    def lone_worker_cores(self) -> int | None:
+        """The cores of an executor, on a cluster where every model has to train on one worker. Else None."""
+        return None
+
     def check_shared(self, sizes: Mapping[str, int | None]) -> None:  # noqa: B027 - one process shares all its files
         """Refuses local URIs that an executor lacks, or holds in another size. A folder's size is None."""
 

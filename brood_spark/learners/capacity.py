@@ -18,7 +18,8 @@ class Capacity:
     @staticmethod
     def of(engine: Engine, slots: int) -> "Capacity":
         machines = engine.machines()
-        return Capacity(machines, engine.worker_memory(), slots if machines == 1 and slots > 1 else None)
+        machine_cores = slots if machines == 1 and slots > 1 else None
+        return Capacity(machines, engine.worker_memory(), engine.lone_worker_cores() or machine_cores)
 
     def workers(self, rows: int, slots: int, given: int | None) -> int:
         """Counts the workers for these rows. On one machine, one worker has all the cores, and needs no network."""

@@ -197,6 +197,13 @@ def test_rows_that_cannot_fit_in_one_worker_are_refused_early(monkeypatch):
         trained(engine={"workers": 1})
 
 
+def test_under_dynamic_allocation_the_one_worker_has_its_executors_cores(engine, monkeypatch):
+    cluster = {"spark.dynamicAllocation.enabled": "true", "spark.executor.cores": "5"}
+    own = engine.setting
+    monkeypatch.setattr(engine, "setting", lambda key, default="": cluster.get(key) or own(key, default))
+    assert Capacity.of(engine, 40).threads == 5
+
+
 def test_one_machine_has_one_worker_with_all_its_cores(engine):
     capacity = Capacity.of(engine, 2)
     assert (capacity.workers(10**7, 2, None), capacity.threads) == (1, 2)

@@ -40,6 +40,9 @@ class SparkEngine(Cluster, Engine):
     def worker_memory(self) -> int | None:
         return preflight.worker_memory(self)
 
+    def lone_worker_cores(self) -> int | None:
+        return preflight.lone_worker_cores(self)
+
     def check_executors(self) -> None:
         preflight.check_executors(self)
 

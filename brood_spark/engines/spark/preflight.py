@@ -106,7 +106,7 @@ def check_executors(engine: Cluster) -> None:
 def with_workers_checked(engine: Cluster, settings: Settings) -> Settings:
     """XGBoost's workers must all start at once, which Spark's barrier mode arranges."""
     workers = settings.engine.workers
-    if engine.setting("spark.dynamicAllocation.enabled").lower() == "true":
+    if _allocates_dynamically(engine):
         remedy = "Set spark.dynamicAllocation.enabled=false to train on several workers"
         if workers and workers > 1:
             raise InputError(f"Barrier mode does not run under dynamic allocation. {remedy}, or engine.workers=1.")
@@ -119,6 +119,16 @@ def with_workers_checked(engine: Cluster, settings: Settings) -> Settings:
             raise InputError(f"engine.workers is {workers}, and the cluster has {slots} task slots. Lower it.")
         time.sleep(1)
     return settings
+
+
+def _allocates_dynamically(engine: Cluster) -> bool:
+    return engine.setting("spark.dynamicAllocation.enabled").lower() == "true"
+
+
+def lone_worker_cores(engine: Cluster) -> int | None:
+    """Returns an executor's cores under dynamic allocation, where the one training task has it to itself."""
+    cores = engine.setting("spark.executor.cores")
+    return int(cores) if cores and _allocates_dynamically(engine) else None
 
 
 def machines(engine: Cluster) -> int:

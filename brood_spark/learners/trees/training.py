@@ -16,7 +16,7 @@ from scipy import optimize, special
 from threadpoolctl import threadpool_limits
 
 from brood_spark.core.blocks import Blocks, Gang
-from brood_spark.core.progress import log
+from brood_spark.core.progress import log, time_left
 from brood_spark.core.rows import BROOD
 from brood_spark.core.threads import thread_count
 from brood_spark.learners.base import WorkerRows
@@ -98,7 +98,7 @@ class Booster:
         data = matrix(
             train, train.weight, base_margin=special.logit(params["base_score"]) + shift * samples if shifted else None
         )
-        watch = [_Watch(self.deadline)]
+        watch = [_Watch(rounds, self.deadline)]
         if not patience or not _total(len(valid.target)):
             return xgb.train(params, data, rounds, callbacks=watch)
         # Validation rows are weighted as training rows were, or the inflated odds would stop training at once.
@@ -110,13 +110,15 @@ class Booster:
 class _Watch(xgb.callback.TrainingCallback):
     """Shows progress, and stops all workers together at the deadline."""
 
-    def __init__(self, deadline: float | None) -> None:
+    def __init__(self, rounds: int, deadline: float | None) -> None:
+        self.rounds = rounds
         self.deadline = deadline
-        self.shown = time.monotonic()
+        self.started = self.shown = time.monotonic()
 
     def before_iteration(self, model: xgb.Booster, epoch: int, evals_log: object) -> bool:
-        if time.monotonic() - self.shown > PROGRESS_SECONDS:
-            log.info("  %d rounds of trees done", epoch)
+        if epoch and time.monotonic() - self.shown > PROGRESS_SECONDS:
+            left = time_left(self.started, epoch, self.rounds)
+            log.info("  %d of at most %d rounds of trees done, %s unless they stop early", epoch, self.rounds, left)
             self.shown = time.monotonic()
         return bool(epoch and self.deadline and _total(time.time() > self.deadline))
 
