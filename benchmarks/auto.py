@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from benchmarks.measure import header, row, timed
 from benchmarks.papers import published
 
 SEEDS = (0, *range(101, 110))  # of random splits; the recipes were chosen on 1 to 12
+MIXED_TEXT = ("caravan", "readmission")  # some of their levels look like numbers, so the categoricals are named
 
 
 def _split(path: Path, seed: int) -> list[pd.DataFrame]:
@@ -112,6 +114,31 @@ def untuned(data: Data) -> None:
     _over_splits(data, folder, SEEDS[:3])
 
 
+def business_tables(data: Data) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame, dict[str, list[str]]]]:
+    """Yields each table's name, its rows for fitting and for testing, and its `features` settings."""
+    for path in sorted((data.public / "business").glob("*.parquet")):
+        table = pd.read_parquet(path)
+        fitting = table.pop("split") == "train"
+        texts = list(table.select_dtypes(exclude=["number", "datetime"]))
+        yield path.stem, table[fitting], table[~fitting], {"categorical": texts} if path.stem in MIXED_TEXT else {}
+
+
+def business(data: Data) -> None:
+    """Raw business tables, beside the peers' recorded scores and CPU seconds."""
+    brood_spark.train(brood_spark.example_payments(2000), "fraud")  # compiles the kernels
+    recorded = pd.read_csv(data.public / "business" / "peers.csv", index_col=["set", "peer"])
+    names = ("XGBoost", "CatBoost", "AutoGluon")
+    header("AP (CPU seconds)", "`auto`", *names)
+    results = []
+    for name, fitting, test, features in business_tables(data):
+        started = time.process_time()
+        scores = brood_spark.train(fitting, "label", features=features).predict(test, accept_drift=True)
+        ours = [average_precision_score(test.label, scores.probability), time.process_time() - started]
+        results.append([ours, *(recorded.loc[name, peer.lower()].tolist() for peer in names)])
+        row(name, *(f"{ap:.3f} ({seconds:.0f})" for ap, seconds in results[-1]))
+    row("**Mean**", *(f"{ap:.4f} ({seconds:.1f})" for ap, seconds in np.mean(results, axis=0)))
+
+
 def cards(data: Data) -> None:
     table = pd.read_parquet(data.public / "large" / "cards.parquet")
     header("cards.parquet, by time", "Seconds", "Test AP", "Steps, s")
@@ -121,4 +148,4 @@ def cards(data: Data) -> None:
         row(f"`{method}`", training.seconds, report["metrics"]["test"]["ap"], report["timings"])
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (peers, autogluon, ten_splits, untuned, cards)}
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (peers, autogluon, ten_splits, untuned, business, cards)}

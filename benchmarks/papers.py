@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from scipy import stats
 
+import brood_spark
 from benchmarks.data import Data
 from benchmarks.measure import header, row
 from brood_spark.core.settings import load
@@ -113,14 +115,26 @@ def slides(data: Data) -> None:
 
 
 def auto(data: Data) -> None:
-    """On the paper's own four splits of its imbalanced sets."""
-    settings = {"label": "label", "positive": 1, "methods": "auto", "split_column": [f"split_{i}" for i in range(4)]}
-    report, scores = compared(data, "auto", published(data)[1]["imbalanced"], None, settings)
-    means = scores.pivot_table(["ap", "dcg"], "dataset", "method")
-    header("The paper's sets", "AP, auto", "AP, plain", "DCG, auto", "DCG, plain")
-    for dataset, own in [*means.iterrows(), ("**Mean**", means.mean())]:
-        row(dataset, *own)
-    print(f"\n{report['verdict']}\n")
+    """`auto` beside the plain XGBoost of its report, which learns from the same rows, on the paper's four splits."""
+    results = []
+    for path in published(data)[1]["imbalanced"]:
+        table = pd.read_parquet(path)
+        features = table.filter(regex="^(?!split_)")
+        for split in table.filter(regex="^split_"):
+            report = brood_spark.train(
+                features.assign(split=table[split]), "label", positive=1, split_column="split"
+            ).report
+            ours = report["metrics"]["test"]
+            plain = report["baseline"]["test"]
+            results.append([path.stem, ours["ap"], plain["ap"], ours["dcg"], plain["dcg"]])
+    names = ["The paper's sets", "AP, auto", "AP, plain", "DCG, auto", "DCG, plain"]
+    means = pd.DataFrame(results, columns=names).groupby(names[0]).mean()
+    header(*names)
+    for dataset, figures in [*means.iterrows(), ("**Mean**", means.mean())]:
+        row(dataset, *figures)
+    gains = means["AP, auto"] - means["AP, plain"]
+    low, high = stats.ttest_1samp(gains, 0).confidence_interval()
+    print(f"\nThe gain in AP is {gains.mean():.3f}, with a 95% interval over the sets of {low:.3f} to {high:.3f}.\n")
 
 
 BENCHMARKS = {own.__name__: own for own in (paper, slides, auto)}

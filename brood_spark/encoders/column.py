@@ -1,9 +1,10 @@
 """What every kind of derived column offers, and the table by level that most of them look up."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -15,6 +16,10 @@ from brood_spark.encoders.folds import Folds
 from brood_spark.inputs.graph_values import GraphFeatures, Value, code
 from brood_spark.tables.schema import Features, Schema
 
+if TYPE_CHECKING:
+    from brood_spark.encoders.screening import Screening
+
+LARGEST = float(np.finfo(np.float32).max) / 4  # in a matrix; XGBoost pads its outermost cuts
 NATIVE_LEVELS = 32  # trees overfit a categorical with more, so they get its weights of evidence instead
 DERIVED_CATEGORICALS = 8  # those with the most levels
 
@@ -27,15 +32,23 @@ class TrainingRows:
     schema: Schema
     folds: Folds
     events: np.ndarray  # (classes,): flags the classes that count as positive
-    constrained: Collection[int] = ()  # the numeric features that no derived column may read
+    constrained: Collection[int] = ()  # the features that a constraint keeps from columns that could break it
     in_time_order: bool = False  # whether the model is for rows that come later
     coarse: bool = False  # whether the features are so few that equal rows are different records
+    for_auto: bool = False  # whether the columns are for a recipe of `auto`, and not for a named method
 
     @property
     def free_numbers(self) -> list[int]:
         """The places of the numeric features that are neither dates nor constrained."""
         taken = {*self.constrained, *self.schema.date_places}
         return [number for number in range(len(self.schema.numeric)) if number not in taken]
+
+    @functools.cached_property
+    def screening(self) -> "Screening | None":
+        """What candidate columns are tested on; None if the rows are too few."""
+        from brood_spark.encoders.screening import Screening  # it loads numba, which scoring does without
+
+        return Screening.of(self)
 
     def level_counts(self, codes: Callable[[Rows], np.ndarray], sizes: Sequence[int]) -> list[np.ndarray]:
         """Counts the non-events and events for each column of `codes`, as (folds, its size, 2)."""
@@ -66,12 +79,22 @@ def many_levelled(schema: Schema) -> list[int]:
     return sorted(columns, key=lambda column: -len(schema.levels[column]))[:DERIVED_CATEGORICALS]
 
 
+def read_by_fold(
+    table: np.ndarray, fold_tables: np.ndarray | None, entries: np.ndarray, folds: np.ndarray | None
+) -> np.ndarray:
+    """Looks entries up in their fold's table for training rows, and in `table` for all other rows."""
+    if fold_tables is None or folds is None:
+        return table[entries]
+    return np.where(folds >= 0, fold_tables[folds, entries], table[entries])
+
+
 @dataclass(frozen=True)
 class Column(ABC):
     """One fitted column of a learner's matrix. A subclass is listed in `registry.py`."""
 
     kind: ClassVar[str]  # its name in a stored model
     is_categorical: ClassVar[bool] = False
+    is_searched: ClassVar[bool] = False  # whether `derive` tests many candidates, which not every recipe pays for
 
     name: str
 
@@ -83,6 +106,10 @@ class Column(ABC):
     @abstractmethod
     def values(self, features: Features, folds: np.ndarray | None) -> np.ndarray:
         """Computes the column, (n,). `folds` has the fold of each training row, and -1 for any other row."""
+
+    def for_scoring(self) -> Self:
+        """Drops what only training rows read."""
+        return self
 
     @abstractmethod
     def feature(self, numeric_count: int) -> int:
@@ -109,12 +136,11 @@ class LevelColumn(Column):
     fold_tables: np.ndarray | None = None  # (folds, ·): what training rows read instead; not stored
 
     def values(self, features: Features, folds: np.ndarray | None) -> np.ndarray:
-        return self._looked_up(np.minimum(features.levels[:, self.column], len(self.table) - 1), folds)
+        codes = np.minimum(features.levels[:, self.column], len(self.table) - 1)
+        return read_by_fold(self.table, self.fold_tables, codes, folds)
 
-    def _looked_up(self, codes: np.ndarray, folds: np.ndarray | None) -> np.ndarray:
-        if self.fold_tables is None or folds is None:
-            return self.table[codes]
-        return np.where(folds >= 0, self.fold_tables[folds, codes], self.table[codes])
+    def for_scoring(self) -> Self:
+        return replace(self, fold_tables=None)
 
     def feature(self, numeric_count: int) -> int:
         return numeric_count + self.column

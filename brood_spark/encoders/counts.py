@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from brood_spark.encoders.column import Column, LevelColumn, TrainingRows, many_levelled, table_size
+from brood_spark.encoders.folds import Folds
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,14 @@ class LevelCount(LevelColumn):
         counted = training.level_counts(lambda rows: rows.levels[:, columns], sizes)
         derived = []
         for column, counts in zip(columns, counted, strict=True):
-            by_fold = counts.sum(axis=2).astype(float)
-            visible = training.folds.visible(by_fold)
-            visible_rows = visible.sum(axis=1, keepdims=True)
-            scaled = visible * by_fold.sum() / np.where(visible_rows > 0, visible_rows, np.nan)
-            derived.append(cls(f"{schema.categorical[column]}_count", column, by_fold.sum(axis=0), scaled))
+            name = f"{schema.categorical[column]}_count"
+            total = counts.sum(axis=(0, 2)).astype(float)
+            derived.append(cls(name, column, total, visible_counts(counts, training.folds)))
         return derived
+
+
+def visible_counts(counts: np.ndarray, folds: Folds) -> np.ndarray:
+    """Turns counts (folds, levels, 2) into the rows of each level that each fold may see, scaled up to all rows."""
+    visible = folds.visible(counts.sum(axis=2).astype(float))
+    visible_rows = visible.sum(axis=1, keepdims=True)
+    return visible * counts.sum() / np.where(visible_rows > 0, visible_rows, np.nan)

@@ -1,18 +1,17 @@
 """A fitted encoding: the columns that samplers measure distances in, and the matrix that a learner gets."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from brood_spark.core.records import Json
 from brood_spark.core.rows import Rows, row_key
-from brood_spark.encoders.column import Column
+from brood_spark.encoders.column import LARGEST, Column
 from brood_spark.encoders.folds import Folds
 from brood_spark.encoders.registry import COLUMN_KINDS
 from brood_spark.inputs.graph_values import GraphFeatures, Value, beside
 from brood_spark.tables.schema import Features
-
-LARGEST = float(np.finfo(np.float32).max) / 4  # in a matrix; XGBoost pads its outermost cuts
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,11 @@ class Encoder:
     @property
     def numeric_count(self) -> int:
         return len(self.active) - len(self.before_sampling)
+
+    @functools.cached_property
+    def for_scoring(self) -> "Encoder":
+        """The same without the learner's out-of-fold tables, which would weigh on every task that scores."""
+        return replace(self, after_sampling=tuple(column.for_scoring() for column in self.after_sampling))
 
     def encode(self, rows: Rows, training: np.ndarray | bool = False) -> Rows:
         """Prepares real rows for a sampler. `training` is one flag, or one for each row."""

@@ -8,6 +8,7 @@ import numpy as np
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import Rows
 from brood_spark.encoders.column import TrainingRows
+from brood_spark.encoders.combinations import Combination
 from brood_spark.encoders.encoder import Encoder
 from brood_spark.encoders.folds import Folds, RandomFolds, TimeSlices
 from brood_spark.encoders.levels import encode_levels
@@ -30,17 +31,26 @@ def encoded_table(
     encoding: str | None,
     derived: Collection[str] = (),
     constrained: Collection[int] = (),
+    grouped: bool = False,
 ) -> tuple[Encoder, Table]:
     """Fits an encoder to the training `rows`, and returns it with the encoded rows as a sampler takes them.
 
-    `derived` names the kinds of column to add for the learner. None reads a numeric feature among `constrained`.
+    `derived` names the kinds of column to add for the learner. None transforms a feature among `constrained`.
+    With those and `grouped`, no row's encoding comes from its own group, since the test rows' cannot either.
     """
     schema = data.schema
     encoding = encoding or default_encoding(schema)
     numbers = np.arange(len(data.classes))
     events = numbers != data.counts.argmax() if data.positive is None else numbers == data.positive
     training = TrainingRows(
-        rows, schema, _folds(data, rows, encoding), events, constrained, data.label_lag is not None, data.coarse
+        rows=rows,
+        schema=schema,
+        folds=_folds(data, rows, encoding, derived, grouped and bool(derived)),
+        events=events,
+        constrained=constrained,
+        in_time_order=data.label_lag is not None,
+        coarse=data.coarse,
+        for_auto=bool(derived),
     )
     encoder = _encoder(training, encoding)
     added = [column for kind in COLUMN_KINDS if kind.kind in derived for column in kind.derive(training)]
@@ -57,10 +67,11 @@ def encoded_table(
     )
 
 
-def _folds(data: Dataset, rows: Blocks[Rows], encoding: str) -> Folds:
-    reads_labels = data.schema.categorical or encoding == "paper"
-    if data.label_lag is None or not reads_labels:
-        return RandomFolds()
+def _folds(data: Dataset, rows: Blocks[Rows], encoding: str, derived: Collection[str], by_group: bool) -> Folds:
+    if data.label_lag is None:
+        return RandomFolds(by_group=by_group)
+    if not (data.schema.categorical or encoding == "paper" or Combination.kind in derived):
+        return RandomFolds()  # no column reads the labels
     return TimeSlices.of(rows, sum(map(len, data.schema.levels)), data.label_lag)
 
 

@@ -34,9 +34,10 @@ class RandomFolds:
     """A row sees all folds but its own. Copies of a record share a fold, so they cannot tell each other their label."""
 
     count: int = RANDOM_FOLDS
+    by_group: bool = False  # whether the rows of a group share a fold too
 
     def counted_in(self, rows: Rows) -> np.ndarray:
-        return mix(rows.records, self.count) % self.count
+        return mix(rows.groups if self.by_group else rows.records, self.count) % self.count
 
     def read_from(self, rows: Rows) -> np.ndarray:
         return self.counted_in(rows)

@@ -9,6 +9,7 @@ from brood_spark.encoders.column import NATIVE_LEVELS, Column, LevelColumn, Trai
 from brood_spark.encoders.folds import RandomFolds
 
 LARGE_LEVEL = 50  # rows
+LARGE_LEVEL_EVENTS = 15  # the rows of the rarer class that a level of its size is expected to hold
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,21 @@ def shrunk_woe(counts: np.ndarray) -> np.ndarray:
     return shares[:, 1] - shares[:, 0]
 
 
+def visible_woe(counts: np.ndarray, training: TrainingRows) -> np.ndarray:
+    """Turns counts (folds, levels, 2) into the weights of evidence that the training rows of each fold read."""
+    fold_tables = np.stack(list(map(shrunk_woe, training.folds.visible(counts))))
+    if not isinstance(training.folds, RandomFolds):
+        return fold_tables
+    # A level's weight is lowest in the fold that holds its positives, and learners find that out where the level is
+    # large, or where they have little else to split on. One weight for all folds shows a row less of its label.
+    total = counts.sum(axis=0)
+    rows = total.sum(axis=1)
+    large = training.coarse & (rows >= LARGE_LEVEL)
+    if training.for_auto and not training.folds.by_group:
+        large |= rows * total.sum(axis=0).min() >= LARGE_LEVEL_EVENTS * rows.sum()
+    return np.where(large, shrunk_woe(total), fold_tables)
+
+
 def encode_levels(training: TrainingRows, native: bool) -> tuple[Column, ...]:
     """Fits a column for each categorical. With `native`, those with few levels keep their codes."""
     schema = training.schema
@@ -48,10 +64,5 @@ def encode_levels(training: TrainingRows, native: bool) -> tuple[Column, ...]:
         if native and seen.sum() <= NATIVE_LEVELS:
             columns.append(NativeCodes(name, column, np.where(seen, np.cumsum(seen) - 1, np.nan)))
         else:
-            fold_tables = np.stack(list(map(shrunk_woe, training.folds.visible(counts))))
-            if training.coarse and isinstance(training.folds, RandomFolds):
-                # With little else to split on, trees find that a level's weight is lowest in the fold that holds its
-                # positives. One weight for a large level shows a row less of its label than that.
-                fold_tables = np.where(total.sum(axis=1) >= LARGE_LEVEL, shrunk_woe(total), fold_tables)
-            columns.append(Evidence(f"{name}_woe", column, shrunk_woe(total), fold_tables))
+            columns.append(Evidence(f"{name}_woe", column, shrunk_woe(total), visible_woe(counts, training)))
     return tuple(columns)

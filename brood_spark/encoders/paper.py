@@ -7,7 +7,7 @@ import numpy as np
 
 from brood_spark.core.ranks import quantiles
 from brood_spark.core.rows import Rows
-from brood_spark.encoders.column import Column, LevelColumn, TrainingRows, table_size
+from brood_spark.encoders.column import Column, LevelColumn, TrainingRows, read_by_fold, table_size
 from brood_spark.encoders.folds import TimeSlices
 from brood_spark.encoders.levels import Evidence
 from brood_spark.errors import InputError
@@ -26,7 +26,7 @@ class NullEvidence(LevelColumn):
     kind = "gap"
 
     def values(self, features: Features, folds: np.ndarray | None) -> np.ndarray:
-        return self._looked_up(np.isnan(features.x[:, self.column]).astype(int), folds)
+        return read_by_fold(self.table, self.fold_tables, np.isnan(features.x[:, self.column]).astype(int), folds)
 
     def feature(self, numeric_count: int) -> int:
         return self.column

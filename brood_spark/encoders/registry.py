@@ -1,6 +1,6 @@
 """Every kind of column that an encoder can hold. `auto` adds what each kind's `derive` gives."""
 
-from brood_spark.encoders import counts, dates, deviations, levels, paper
+from brood_spark.encoders import arithmetic, combinations, counts, dates, deviations, levels, paper
 from brood_spark.encoders.column import Column
 
 COLUMN_KINDS: list[type[Column]] = [
@@ -10,4 +10,6 @@ COLUMN_KINDS: list[type[Column]] = [
     counts.LevelCount,
     deviations.Deviation,
     dates.DatePart,
+    combinations.Combination,
+    arithmetic.Arithmetic,
 ]

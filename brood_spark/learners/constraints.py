@@ -50,8 +50,8 @@ class Constraints:
         return [group for group in groups if group] or [[0]]
 
     def underivable(self, schema: Schema) -> set[int]:
-        """Lists the numeric features that no derived column may read, since it could break a constraint."""
-        return set(range(len(schema.numeric))) if self.interactions else set(self.signs)
+        """Lists the features that no derived column may transform or combine, since it could break a constraint."""
+        return set(range(len(schema.names))) if self.interactions else set(self.signs)
 
 
 def _place(setting: str, name: str, schema: Schema) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from brood_spark.core.settings import Settings, changed
+from brood_spark.core.settings import UNDERSAMPLERS, Settings, changed, steps_of
 from brood_spark.core.settings.loading import FIELDS, value_of
 from brood_spark.encoders.fitting import default_encoding
 from brood_spark.encoders.registry import COLUMN_KINDS
@@ -76,15 +76,24 @@ def trials_for(candidates: list[Candidate], data: Dataset, settings: Settings, c
     """Sets up the first `train.trials` candidates that can run."""
     learners = {learner.name: learner for learner in LEARNERS}
     conditions = Conditions(data.size, len(data.schema.names), constraints, settings.xgboost)
-    derived = tuple(kind.kind for kind in COLUMN_KINDS)
     trials = []
     for candidate in candidates:
         if learner := learners[candidate.learner].for_auto(conditions, **candidate.parameters):
             choices = _choices(candidate, data, settings)
-            recipe = Recipe(changed(settings, choices), learner, constraints, derived)
+            recipe = Recipe(changed(settings, choices), learner, constraints, _derived(choices))
             shown = choices | {"features.encoding": recipe.encoding, "learner": learner.describe()}
             trials.append(Trial("auto", recipe, shown))
     return trials[: settings.train.trials]
+
+
+def _derived(choices: Mapping[str, object]) -> tuple[str, ...]:
+    """Names the kinds of column that a recipe adds.
+
+    Those that take a search are not for artificial rows, whose numbers are no codes, or for the paper's encoding.
+    """
+    keeps_real_rows = set(steps_of(str(choices["method"]))) <= set(UNDERSAMPLERS)
+    searches = keeps_real_rows and choices["features.encoding"] != "paper"
+    return tuple(kind.kind for kind in COLUMN_KINDS if searches or not kind.is_searched)
 
 
 def _choices(candidate: Candidate, data: Dataset, settings: Settings) -> dict[str, object]:

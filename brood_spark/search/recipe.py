@@ -57,7 +57,8 @@ class Prepared(NamedTuple):
     @staticmethod
     def of(data: Dataset, training: Blocks[Rows], recipe: Recipe) -> "Prepared":
         constrained = recipe.constraints.underivable(data.schema)
-        encoder, table = encoded_table(data, training, recipe.encoding, recipe.derived, constrained)
+        grouped = bool(recipe.settings.group)
+        encoder, table = encoded_table(data, training, recipe.encoding, recipe.derived, constrained, grouped)
         encoder = with_offsets(encoder, table.survey.keyed.x)
         weighted = table.survey.keyed.weight is not None
         totals = class_totals(training, len(data.classes)) if weighted else table.survey.counts
@@ -118,4 +119,5 @@ def fit_member(
         deadline=deadline,
     )
     fit = recipe.learner.fit(task)
-    return Fitted(Member(encoder, fit.predictor, fit.shift), replace(recipe, learner=fit.learner), fit.workers)
+    member = Member(encoder.for_scoring, fit.predictor, fit.shift)
+    return Fitted(member, replace(recipe, learner=fit.learner), fit.workers)
