@@ -4,14 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import auto, guard, in_memory, on_spark, papers, serving, simulation, undersampling
+from benchmarks import auto, guard, in_memory, members, on_spark, papers, serving, simulation, undersampling
 from benchmarks.data import Data
 from brood_spark.core.threads import thread_count
 
 SPEED = {**in_memory.BENCHMARKS, **on_spark.BENCHMARKS, **undersampling.BENCHMARKS, **serving.BENCHMARKS}
 QUALITY = {**papers.BENCHMARKS, **simulation.BENCHMARKS, **undersampling.QUALITY, **guard.BENCHMARKS, **auto.BENCHMARKS}
 
-ALL = SPEED | QUALITY | on_spark.LONG
+ALL = SPEED | QUALITY | members.BENCHMARKS | on_spark.LONG
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", epilog=f"The benchmarks: {', '.join(ALL)}.")
 parser.add_argument("names", nargs="*", default=list(SPEED))

@@ -26,7 +26,7 @@ def _split(path: Path, seed: int) -> list[pd.DataFrame]:
     return train_test_split(table, test_size=0.25, stratify=table.label, random_state=seed)
 
 
-def _tasks(data: Data, group: str) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+def first_splits(data: Data, group: str) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
     """Each table's name, and its first split."""
     if group == "paper":
         for path in published(data)[1]["imbalanced"]:
@@ -69,7 +69,7 @@ def _beside(data: Data, names: tuple[str, ...]) -> None:
     for group in ("paper", "slides"):
         header(f"{group}: AP (seconds)", "`auto`", *names)
         results = []
-        for name, fitting, test in _tasks(data, group):
+        for name, fitting, test in first_splits(data, group):
             theirs = [_peer(data, peer, f"{group}-{name}", fitting, test) for peer in names]
             results.append([_auto(fitting, test), *theirs])
             row(name, *(f"{ap:.3f} ({seconds:.0f})" for ap, seconds in results[-1]))

@@ -2,6 +2,8 @@
 
 import base64
 import functools
+import math
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -20,7 +22,7 @@ from brood_spark.tables.schema import Features
 MOST_KEYS = 32_768  # in one column's table; rarer combinations count as unseen
 FOLD_KEYS = 4_000_000  # in the tables of all combinations and folds; tasks carry them
 MODULUS = 2.0**31 - 1  # of a number in a key, which so fits in 63 bits. A null has this value itself
-MULTIPLIERS = np.array([1_073_741_789, 805_306_457, 664_579_231])  # primes: one for each feature of a key
+MULTIPLIERS = (1_073_741_789, 805_306_457, 664_579_231)  # one for each feature of a key
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,19 @@ class Key:
             levels = np.concatenate([remainders.astype(np.int64), levels], axis=1)
         return levels @ MULTIPLIERS[: levels.shape[1]]
 
+    def of_one(self, features: Features) -> int:
+        """Computes the same for a single row, without NumPy's cost for each call."""
+        numbers = map(features.x.item, self.numbers)
+        levels = [int(math.fmod(number, MODULUS) if math.isfinite(number) else MODULUS) for number in numbers]
+        levels += map(features.levels.item, self.categoricals)
+        return sum(map(operator.mul, levels, MULTIPLIERS))
+
     def onnx(self, features: GraphFeatures) -> Value:
         remainders = (features.number(number).then("Mod", MODULUS, fmod=1) for number in self.numbers)
         levels = [remainder.or_else(MODULUS).then("Cast", to=np.dtype(np.int64)) for remainder in remainders]
         levels += [features.levels[column] for column in self.categoricals]
         terms = (level * code(multiplier) for level, multiplier in zip(levels, MULTIPLIERS, strict=False))
-        return functools.reduce(Value.__add__, terms)
+        return functools.reduce(operator.add, terms)
 
 
 @dataclass(frozen=True)
@@ -100,6 +109,11 @@ class Combination(Column):
                 yield cls(f"{name}_{statistic}", key, places[0], known, table[0].copy(), table[1:])
 
     def values(self, features: Features, folds: np.ndarray | None) -> np.ndarray:
+        if len(features.x) == 1 and folds is None:
+            key = self.key.of_one(features)
+            place = self.known.searchsorted(key)
+            is_known = place < len(self.known) and self.known.item(place) == key
+            return self.table[place : place + 1] if is_known else self.table[-1:]
         return read_by_fold(self.table, self.fold_tables, _entries(self.known, self.key(features)), folds)
 
     def for_scoring(self) -> Self:

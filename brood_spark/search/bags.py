@@ -57,7 +57,7 @@ def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float
     tuning = rows[out_of_fold[0].holder(rows) >= 0]
     held = HeldOut(np.array([margins(tuning) for margins in out_of_fold]), tuning.label == 1, tuning.weights)
     resampled = np.array([bag[0].trial.resamples for bag in bags])
-    prior = _prior([bag[0].trial.recipe for bag in bags], runner.data.schema)
+    prior = prior_for([bag[0].trial.recipe for bag in bags], runner.data.schema)
     chosen, without, shown = blends(held, resampled, MEMBERS, settings.train.calibrate, prior)
     records = [
         TrialRecord(bag[0].trial.choices, bool(share), share, held.figures(number))
@@ -105,7 +105,7 @@ def _usable_folds(runner: Runner, outer: Fold) -> list[Fold]:
     return usable if len(usable) == len(folds) or has_the_latest else [outer]
 
 
-def _prior(recipes: Sequence[Recipe], schema: Schema) -> Prior:
+def prior_for(recipes: Sequence[Recipe], schema: Schema) -> Prior:
     """Favours symmetric trees as far as the features are numbers. Their lead is gone where half have levels."""
     numeric_excess = max(len(schema.numeric) - len(schema.categorical), 0) / len(schema.names)
     symmetric = np.array([isinstance(recipe.learner, SymmetricTrees) for recipe in recipes])
