@@ -18,7 +18,7 @@ from brood_spark.encoders.levels import shrunk_woe
 T = TypeVar("T")
 
 CLASS_ROWS = 30_000  # of the events at most, and as many others
-FEWEST_CLASS_ROWS = 20  # with fewer, no candidate could pass
+FEWEST_CLASS_ROWS = 40  # with fewer, what passes the test is as likely to harm as to help
 ROUNDS = 30
 COLUMNS_PER_TREE = 32
 QUICK_TREES = {"max_depth": 4, "learning_rate": 0.25, "reg_lambda": 10, "min_child_weight": 0, "max_bin": 32}
