@@ -11,6 +11,7 @@ from benchmarks import (
     guard,
     history,
     in_memory,
+    members,
     on_spark,
     papers,
     payments,
@@ -25,7 +26,7 @@ SPEED = {**in_memory.BENCHMARKS, **on_spark.BENCHMARKS, **undersampling.BENCHMAR
 SPEED |= history.BENCHMARKS | payments.BENCHMARKS
 QUALITY = {**papers.BENCHMARKS, **simulation.BENCHMARKS, **undersampling.QUALITY, **guard.BENCHMARKS, **auto.BENCHMARKS}
 QUALITY |= events.BENCHMARKS | classes.QUALITY
-ALL = SPEED | QUALITY | on_spark.LONG | history.LONG | classes.LONG
+ALL = SPEED | QUALITY | members.BENCHMARKS | on_spark.LONG | history.LONG | classes.LONG
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", epilog=f"The benchmarks: {', '.join(ALL)}.")
 parser.add_argument("names", nargs="*", default=list(SPEED))
