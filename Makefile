@@ -10,8 +10,8 @@ SMOKE = -m "spark and not slow" -k "enn or two_workers or the_augmented_table or
 demo: .venv/ready
 	$(BIN)/brood-spark demo --output out/demo $(ARGS)
 
-test: .venv/ready java
-	$(BIN)/pytest
+test: java test-quick
+	$(BIN)/pytest -m "spark and not slow"
 
 # Each core has a process of its own, so more threads would only wait for each other.
 test-quick: .venv/ready

@@ -17,7 +17,6 @@ from benchmarks.measure import header, row, timed
 from benchmarks.papers import published
 
 SEEDS = (0, *range(101, 110))  # of random splits; the recipes were chosen on 1 to 12
-MIXED_TEXT = ("caravan", "readmission")  # some of their levels look like numbers, so the categoricals are named
 
 
 def _split(path: Path, seed: int) -> list[pd.DataFrame]:
@@ -114,13 +113,12 @@ def untuned(data: Data) -> None:
     _over_splits(data, folder, SEEDS[:3])
 
 
-def business_tables(data: Data) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame, dict[str, list[str]]]]:
-    """Yields each table's name, its rows for fitting and for testing, and its `features` settings."""
+def business_tables(data: Data) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+    """Yields each table's name, and its rows for fitting and for testing."""
     for path in sorted((data.public / "business").glob("*.parquet")):
         table = pd.read_parquet(path)
         fitting = table.pop("split") == "train"
-        texts = list(table.select_dtypes(exclude=["number", "datetime"]))
-        yield path.stem, table[fitting], table[~fitting], {"categorical": texts} if path.stem in MIXED_TEXT else {}
+        yield path.stem, table[fitting], table[~fitting]
 
 
 def business(data: Data) -> None:
@@ -130,9 +128,9 @@ def business(data: Data) -> None:
     names = ("XGBoost", "CatBoost", "AutoGluon")
     header("AP (CPU seconds)", "`auto`", *names)
     results = []
-    for name, fitting, test, features in business_tables(data):
+    for name, fitting, test in business_tables(data):
         started = time.process_time()
-        scores = brood_spark.train(fitting, "label", features=features).predict(test, accept_drift=True)
+        scores = brood_spark.train(fitting, "label").predict(test, accept_drift=True)
         ours = [average_precision_score(test.label, scores.probability), time.process_time() - started]
         results.append([ours, *(recorded.loc[name, peer.lower()].tolist() for peer in names)])
         row(name, *(f"{ap:.3f} ({seconds:.0f})" for ap, seconds in results[-1]))

@@ -15,6 +15,7 @@ from brood_spark.core.progress import Timings
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import validated
 from brood_spark.evaluation.splits import VALID, inner_folds
+from brood_spark.inputs.dataset import Dataset
 from brood_spark.inputs.dates import with_time_features
 from brood_spark.inputs.records import with_records
 from brood_spark.learners.base import Fit, Learner, Predictor, Task
@@ -25,8 +26,8 @@ from brood_spark.search.bags import MEMBERS, prior_for
 from brood_spark.search.blending import HeldOut, greedy_weights
 from brood_spark.search.candidates import SMALL, trials_for
 from brood_spark.search.trials import Runner, margins_of
-from brood_spark.tables.frames import container_of
-from brood_spark.workflows.describing import binary_dataset, described
+from brood_spark.tables.containers import container_of
+from brood_spark.workflows.describing import described
 
 FOLDS = 3
 RECIPES = ["depth 5", "symmetric", "depth 2", "linear", "depth 4"]  # the first of `SMALL`
@@ -72,13 +73,13 @@ class LightGBM(Learner):
         return Fit(LibraryPredictor(lambda matrix: model.predict(matrix, raw_score=True, num_threads=1)), 0.0, self)
 
 
-def _figures(fitting: pd.DataFrame, test: pd.DataFrame, features: dict[str, list[str]]) -> Iterator[float]:
+def _figures(fitting: pd.DataFrame, test: pd.DataFrame) -> Iterator[float]:
     """Yields the test AP of the blend with each list of `ADDED`, and then each rival's CPU seconds."""
     source = container_of(pd.concat([fitting.assign(split="train"), test.assign(split="test")])).source()
-    given = {"label": "label", "positive": 1, "method": "auto", "split_column": "split", "features": features}
+    given = {"label": "label", "positive": 1, "method": "auto", "split_column": "split"}
     description = with_time_features(source, described(source, validated(given), Timings()), True, {})
     settings = description.settings
-    everything = with_records(binary_dataset(source, description))
+    everything = with_records(Dataset.of(source, description, binary=True))
     rows = Rows.concat(everything.rows.collect())
     known = rows[rows.parts[:, 0] <= VALID]
     tested = rows[rows.parts[:, 0] > VALID]
@@ -113,7 +114,7 @@ def _figures(fitting: pd.DataFrame, test: pd.DataFrame, features: dict[str, list
 def members(data: Data) -> None:
     groups = {
         "business": business_tables(data),
-        "slides": ((name, fitting, test, {}) for name, fitting, test in first_splits(data, "slides")),
+        "slides": first_splits(data, "slides"),
     }
     for group, tables in groups.items():
         header(group, *(" + ".join(added) or "None" for added in ADDED), *(f"{name}, s" for name in RIVALS))

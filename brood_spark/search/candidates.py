@@ -64,6 +64,8 @@ LARGE = [
     Candidate("xgboost", QUICK_3, {"method": "undersample+rose"}),
     Candidate("xgboost", QUICK_5, {"method": "undersample+brood", "brood.c_ood_1": 2, "brood.max_samples": 20_000}),
 ]
+# After a case-control draw, an undersampler alone has nothing left to do.
+DRAWN = [candidate for candidate in LARGE if candidate.settings.get("method") not in UNDERSAMPLERS]
 
 
 def for_small_tables() -> list[Candidate]:

@@ -13,7 +13,7 @@ from brood_spark.inputs.dataset import Dataset
 from brood_spark.learners.constraints import Constraints
 from brood_spark.model.ensemble import Ensemble, Member
 from brood_spark.search.blending import HeldOut, blends, greedy_weights
-from brood_spark.search.candidates import LARGE, trials_for
+from brood_spark.search.candidates import DRAWN, LARGE, trials_for
 from brood_spark.search.case_control import CaseControl
 from brood_spark.search.choice import Choice, Classifier, TrialRecord, plain
 from brood_spark.search.draws import Draw
@@ -38,7 +38,7 @@ def raced(runner: Runner, fold: Fold, constraints: Constraints, deadline: float 
         drawn = scale.dataset(data)
         race = _Race(replace(runner, data=replace(data, rows=drawn.rows)))
         holdout = race.holdout(fold)
-        trials = trials_for(LARGE, data, settings, constraints)
+        trials = trials_for(DRAWN if case_control else LARGE, data, settings, constraints)
         winners = race.winners([replace(trial, fold=fold, deadline=deadline) for trial in trials], holdout)
         log.info("Training plain XGBoost and %d winner(s) at scale", len(winners))
         finals = [plain(settings, constraints, fold), *(replace(trial, pictured=True) for trial in winners)]

@@ -53,6 +53,7 @@ class Prepared(NamedTuple):
     table: Table  # the real rows
     totals: np.ndarray  # (classes,): their weights
     resampled: Resampled
+    unit_weight: float  # of a row before any draw. Weights are divided by it, so that their unit does not damp trees
 
     @staticmethod
     def of(data: Dataset, training: Blocks[Rows], recipe: Recipe) -> "Prepared":
@@ -63,7 +64,8 @@ class Prepared(NamedTuple):
         weighted = table.survey.keyed.weight is not None
         totals = class_totals(training, len(data.classes)) if weighted else table.survey.counts
         resampled = resample(table, recipe.settings, pilot_scores(table, encoder, recipe.settings))
-        return Prepared(encoder, table, totals, resampled.cached())
+        unit_weight = totals.sum() / table.survey.size / data.weight_scale
+        return Prepared(encoder, table, totals, resampled.cached(), unit_weight)
 
 
 class Fitted(NamedTuple):
@@ -82,19 +84,18 @@ def fit_member(
 ) -> Fitted:
     """Fits the recipe's learner. With validation rows, the positive class must be class 1."""
     settings = recipe.settings
-    encoder, table, totals, resampled = prepared
+    encoder, table, totals, resampled, unit_weight = prepared
     targets = Targets.of(totals, positive, resampled.class_weights, settings.brood)
-    mean_weight = totals.sum() / table.survey.size  # so that the weights' unit does not change how trees are damped
 
     def for_training(rows: Rows) -> Examples:
-        weight = targets.weights(rows.label, rows.origin) * rows.weights / mean_weight
+        weight = targets.weights(rows.label, rows.origin) * rows.weights / unit_weight
         matrix = encoder.matrix(rows, training=True)
         return Examples.of(rows, matrix, targets.targets(rows.label, rows.origin), weight, rows.origin)
 
     def for_validation(rows: Rows) -> Examples:
         rows = encoder.encode(rows)
         origin = np.full_like(rows.origin, VALIDATION)
-        return Examples.of(rows, encoder.matrix(rows), rows.label, rows.weights / mean_weight, origin)
+        return Examples.of(rows, encoder.matrix(rows), rows.label, rows.weights / unit_weight, origin)
 
     examples = resampled.training_rows(table).map(for_training)
     if valid and recipe.learner.stops_early:
