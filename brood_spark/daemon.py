@@ -1,4 +1,4 @@
-"""For `spark.python.daemon.module`: loads the libraries and kernels once, and Spark forks warm workers."""
+"""A module for `spark.python.daemon.module`: it loads libraries and kernels once, and Spark forks workers from it."""
 
 import contextlib
 import gc

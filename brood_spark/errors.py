@@ -33,7 +33,7 @@ def _shortened(message: str) -> str:
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the known name most like `name`, if one is close."""
+    """Returns a sentence that suggests the known name most like `name`, or an empty string if none is close."""
     spellings = {other.casefold(): other for other in known}
     matches = difflib.get_close_matches(name.casefold(), spellings, n=1, cutoff=0.6)
     return f"The nearest is {spellings[matches[0]]!r}." if matches else ""

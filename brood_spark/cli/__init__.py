@@ -1,4 +1,4 @@
-"""Arguments in, exit status out."""
+"""The command line's entry point: it runs a command, and turns its outcome into an exit status."""
 
 import logging
 import signal
@@ -12,7 +12,7 @@ from brood_spark.core.progress import log
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exits with 0 when done, 2 for bad settings or input, and 1 for anything else."""
+    """Runs the command line. It exits with 0 when done, 2 for bad settings or input, and 1 for anything else."""
     from brood_spark.cli.commands import app
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped by SIGTERM."))  # so that staged files are cleared
@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 @contextmanager
 def _progress_shown() -> Iterator[None]:
-    """On standard error. A program that calls `main` gets its logger back as it was."""
+    """Shows progress messages on standard error. A program that calls `main` gets its logger back as it was."""
     before = (log.handlers, log.propagate, log.level)
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))

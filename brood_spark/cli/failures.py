@@ -34,7 +34,10 @@ def explained(error: Exception) -> Failure:
 
 
 def _java_traces(error: BaseException | None) -> str:
-    """PySpark leaves these out of the text of the exceptions that it converts."""
+    """Returns the Java stack traces of an error and its causes.
+
+    PySpark leaves them out of the text of the exceptions that it converts.
+    """
     if error is None:
         return ""
     trace = getattr(error, "_stackTrace", None) or getattr(error, "stackTrace", None)  # Spark 4, and 3.5

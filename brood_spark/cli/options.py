@@ -27,7 +27,7 @@ def _description(key: str) -> str:
 
 
 def with_settings(required: Sequence[str] = (), optional: Sequence[str] = ()) -> Callable[[Any], Any]:
-    """The command's first parameter becomes these options, with --config and --set."""
+    """Returns a decorator that replaces a command's first parameter by these options, --config and --set."""
     keys = (*required, *optional)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:

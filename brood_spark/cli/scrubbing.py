@@ -14,7 +14,7 @@ from brood_spark.core.settings import parse_assignment
 
 
 class _Scrubbed:
-    """A text stream that passes on all but the secrets."""
+    """A text stream that removes secrets from what is written to it."""
 
     def __init__(self, stream: TextIO, secrets: Secrets) -> None:
         self._stream = stream
@@ -42,7 +42,10 @@ def scrubbed_streams(arguments: Sequence[str]) -> Iterator[None]:
 
 
 def _given_settings(arguments: Sequence[str]) -> Iterator[dict[str, object]]:
-    """Read apart from the parser, since the message that refuses an argument may repeat it."""
+    """Yields the settings that may hold secrets, from the arguments, the --config file and SPARK_REMOTE.
+
+    They are read apart from the parser, since the message that refuses an argument may repeat it.
+    """
     yield {"master": os.environ.get("SPARK_REMOTE")}
     words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for option, word in itertools.pairwise(["", *words]):

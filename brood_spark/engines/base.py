@@ -1,4 +1,4 @@
-"""What the commands ask of an engine."""
+"""The interface that every engine, local or Spark, offers to the commands."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,15 +18,18 @@ class Engine(ABC):
 
     @abstractmethod
     def locate(self, path: str) -> tuple[Files, str]:
-        """A path's file system, and the path as a full URI with links and dots resolved."""
+        """Returns a path's file system, and the path as a full URI with links and dots resolved."""
 
     @abstractmethod
     def spread(self, parts: Sequence[T], read: Callable[[T], Iterable[U]]) -> Blocks[U]:
-        """What `read` yields for each of a few small items, such as the parts of files. It runs anew on each use."""
+        """Distributes a few small items, such as the parts of files, and returns what `read` yields for each.
+
+        `read` runs again each time the result is used.
+        """
 
     @abstractmethod
     def scope(self) -> AbstractContextManager[None]:
-        """What is cached within it is released at its end."""
+        """Returns a context that, on exit, releases whatever was cached within it."""
 
     @abstractmethod
     def check_executors(self) -> None:
@@ -34,23 +37,23 @@ class Engine(ABC):
 
     @abstractmethod
     def with_workers_checked(self, settings: Settings) -> Settings:
-        """Refuses a number of XGBoost workers that cannot start."""
+        """Returns the settings to train with, and refuses a number of XGBoost workers that cannot start."""
 
     @abstractmethod
     def machines(self) -> int:
-        """How many hosts run tasks."""
+        """Returns the number of hosts that run tasks."""
 
     @abstractmethod
     def worker_memory(self) -> int | None:
-        """The bytes that one XGBoost worker can count on, if that is known."""
+        """Returns the bytes of memory that one XGBoost worker can count on, or None if that is unknown."""
 
     def lone_worker_cores(self) -> int | None:
-        """The cores of an executor, on a cluster where every model has to train on one worker. Else None."""
+        """Returns an executor's cores on a cluster where every model has to train on one worker, and else None."""
         return None
 
     def check_shared(self, sizes: Mapping[str, int | None]) -> None:  # noqa: B027 - one process shares all its files
         """Refuses local URIs that an executor lacks, or holds in another size. A folder's size is None."""
 
     def versions(self) -> dict[str, str]:
-        """Of the engine's own libraries."""
+        """Returns the versions of the engine's own libraries, by name."""
         return {}

@@ -28,7 +28,7 @@ class Child(NamedTuple):
 
 
 class Files(ABC):
-    """Paths are as `locate` returns them. Failures raise OSError."""
+    """A file system. It takes paths as `Engine.locate` returns them, and raises OSError on failure."""
 
     @abstractmethod
     def stat(self, path: str) -> Entry | None: ...
@@ -38,19 +38,19 @@ class Files(ABC):
 
     @abstractmethod
     def open(self, path: str) -> pa.NativeFile:
-        """For reading, at any position."""
+        """Opens a file for reading at any position."""
 
     @abstractmethod
     def write(self, path: str, data: bytes) -> None:
-        """Makes the folders above it."""
+        """Writes a file, and creates the folders above it."""
 
     @abstractmethod
     def move(self, path: str, target: str) -> None:
-        """The target does not exist."""
+        """Moves a file or folder to `target`, which must not exist."""
 
     @abstractmethod
     def remove(self, path: str) -> None:
-        """With all that it holds; nothing happens if it is not there."""
+        """Removes a file, or a folder with all that it holds. Nothing happens if it is not there."""
 
     @abstractmethod
     def remove_if_empty(self, folder: str) -> None: ...
@@ -81,12 +81,12 @@ class ArrowFiles(Files):
 
     def stat(self, path: str) -> Entry | None:
         info = self.system.get_file_info(self._own(path))
-        found = info.type != fs.FileType.NotFound
-        return Entry(info.type == fs.FileType.Directory, (info.mtime_ns or 0) / 1e9) if found else None
+        exists = info.type != fs.FileType.NotFound
+        return Entry(info.type == fs.FileType.Directory, (info.mtime_ns or 0) / 1e9) if exists else None
 
     def children(self, folder: str) -> list[Child]:
-        found = self.system.get_file_info(fs.FileSelector(self._own(folder)))
-        return [Child(info.base_name, info.type == fs.FileType.Directory, info.size or 0) for info in found]
+        infos = self.system.get_file_info(fs.FileSelector(self._own(folder)))
+        return [Child(info.base_name, info.type == fs.FileType.Directory, info.size or 0) for info in infos]
 
     def open(self, path: str) -> pa.NativeFile:
         return self.system.open_input_file(self._own(path))
@@ -144,7 +144,10 @@ def local_uri(path: str) -> str:
 
 
 def not_shared(uri: str, size: int | None, seen_size: int | None) -> InputError:
-    """Describes a local path that a task sees otherwise than the driver does. `seen_size` is None if it is absent."""
+    """Returns the error for a local path that differs between the driver and a task.
+
+    `seen_size` is the size that the task sees, or None if the path is absent there.
+    """
     if seen_size is None:
         cause = f"The driver has {shown(uri)}, and an executor does not"
     else:
@@ -161,5 +164,5 @@ def contains(folder: str, path: str) -> bool:
 
 
 def unglobbed(uri: str) -> str:
-    """Spark reads every path as a pattern."""
+    """Escapes the wildcard characters in a URI, since Spark reads every path as a glob pattern."""
     return re.sub(r"([\\*?\[\]{}])", r"\\\1", uri)

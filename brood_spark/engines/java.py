@@ -1,4 +1,4 @@
-"""Whether Spark will find a Java that it can use. `make` runs this file before it installs anything."""
+"""Checks that Spark will find a Java that it can use. `make` runs this file before it installs anything."""
 
 import os
 import re
@@ -14,7 +14,7 @@ SPARK_3_NEEDS_OLDER_JAVA = (
 
 
 def missing_java(spark_version: str = "4") -> str | None:
-    """One line that says what to install, or None."""
+    """Returns one line that says which Java to install, or None if the installed one suits this Spark."""
     home = os.environ.get("JAVA_HOME")
     version = _version_of(os.path.join(home, "bin", "java") if home else "java")
     if version < OLDEST:
@@ -28,12 +28,14 @@ def missing_java(spark_version: str = "4") -> str | None:
 
 
 def _version_of(java: str) -> int:
-    """The major version; 0 where there is no Java."""
+    """Returns the major version of a Java executable, or 0 where there is no Java."""
     try:
-        found = re.search(r'version "(\d+)', subprocess.run([java, "-version"], capture_output=True, text=True).stderr)
+        version = re.search(
+            r'version "(\d+)', subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+        )
     except OSError:
         return 0
-    return int(found[1]) if found else 0
+    return int(version[1]) if version else 0
 
 
 if __name__ == "__main__":

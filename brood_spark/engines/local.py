@@ -123,7 +123,7 @@ class LocalEngine(Engine):
         return nullcontext()
 
     def check_executors(self) -> None:
-        """The threads share this process's packages."""
+        """Does nothing, since the threads share this process's packages."""
 
     def with_workers_checked(self, settings: Settings) -> Settings:
         if (settings.engine.workers or 1) > 1:

@@ -13,7 +13,7 @@ from brood_spark.errors import InputError
 
 
 def build(path: Path, overwrite: bool) -> str:
-    """Returns the spark-submit options that use the file, for a driver on this machine."""
+    """Writes the archive, and returns the spark-submit options that use it, for a driver on this machine."""
     if not path.name.endswith((".zip", ".tar.gz")):
         raise InputError(f"{path} must end in .zip (the package) or .tar.gz (the environment).")
     if path.exists() and not overwrite:
@@ -38,7 +38,7 @@ def build(path: Path, overwrite: bool) -> str:
 
 
 def package_files(folder: Traversable | None = None, path: str = "brood_spark") -> Iterator[tuple[str, bytes]]:
-    """The path and content of this package's code and templates, also where it runs from a zip."""
+    """Yields the path and content of each of this package's code and template files, even when run from a zip."""
     for entry in sorted((folder or resources.files("brood_spark")).iterdir(), key=lambda entry: entry.name):
         if entry.is_dir():
             yield from package_files(entry, f"{path}/{entry.name}")

@@ -1,6 +1,6 @@
 """Publishes `data/` as a catalog table, without renames, which many catalogs lack.
 
-Catalogs differ in two ways that Spark does not tell, so an empty table under a passing name finds them out:
+Catalogs differ in two ways that Spark does not tell, so an empty table under a temporary name tests for them:
 
 - Delta, Iceberg and other V2 catalogs have a REPLACE TABLE. In Hive and Glue the rows are overwritten, after
   a copy has been put aside.
@@ -53,20 +53,26 @@ class OutputTable:
             raise InputError(f"The catalog or database of --output-table {name} does not exist. Create it first.")
 
     def keep_clear_of_tables(self, inputs: Sequence[str]) -> None:
-        """By name, since not every catalog tells where a table's files are."""
+        """Refuses an output table that is also an input table.
+
+        It compares names, since not every catalog tells where a table's files are.
+        """
         for name in inputs:
             if name.startswith("table:") and _quoted(self._in_full(name[6:])).lower() == self.name.lower():
                 raise self._is_input()
 
     def keep_clear_of_paths(self, inputs: Sequence[str]) -> None:
-        """Also refuses a table that is somebody else's."""
+        """Refuses an output table whose files lie within an input path, or that brood-spark did not write."""
         if self.fingerprint():
             for file in self.spark.table(self.name).inputFiles()[:1]:
                 if any(contains(path, self.engine.locate(file)[1]) for path in inputs):
                     raise self._is_input()
 
     def fingerprint(self) -> str | None:
-        """Of the run that wrote the table; None without a finished table. Refuses anybody else's."""
+        """Returns the fingerprint of the run that wrote the table, or None without a finished table.
+
+        It refuses a table that brood-spark did not write.
+        """
         if not self.spark.catalog.tableExists(self.name):
             return None
         mark = self._property_of(self.name) or self._mark_in_table()
@@ -75,7 +81,10 @@ class OutputTable:
         return None if mark == UNFINISHED else mark
 
     def replace(self, data: str, fingerprint: str) -> None:
-        """With the rows of the Parquet folder `data`. Whatever stops this, the same run can be started again."""
+        """Replaces the table's rows by those of the Parquet folder `data`.
+
+        Whatever stops this, the same run can be started again.
+        """
         rows = self.spark.read.parquet(data)
         mark = fingerprint or UNFINISHED
         abilities = self._rehearse(rows.limit(0))
@@ -89,7 +98,10 @@ class OutputTable:
             self._overwrite(rows, abilities, mark)
 
     def _rehearse(self, no_rows: "DataFrame") -> Abilities:
-        """Also refuses columns that the catalog cannot hold, while the earlier table is still there."""
+        """Finds out what the catalog supports, by creating and dropping an empty table.
+
+        It also refuses columns that the catalog cannot hold, while the earlier table is still there.
+        """
         from py4j.protocol import Py4JJavaError
         from pyspark.errors import PySparkException
 
@@ -171,14 +183,17 @@ class OutputTable:
         self._create(self.mark_table, row, abilities, mark)
 
     def _mark_in_table(self) -> str | None:
-        """A finished mark does not cover a table that has since been made anew with other columns."""
+        """Returns the fingerprint or `UNFINISHED` from the one-row marker table, or None if there is no such table.
+
+        A fingerprint does not count if the output table has since been created again with other columns.
+        """
         if not self.spark.catalog.tableExists(self.mark_table):
             return None
         mark, checksum = self.spark.table(self.mark_table).first() or (UNFINISHED, 0)
         return mark if mark == UNFINISHED or checksum == _checksum(self.spark.table(self.name)) else None
 
     def _in_full(self, name: str) -> list[str]:
-        """The catalog, the namespace and the table, as Spark resolves the name."""
+        """Returns a table name's catalog, namespace and table, as Spark resolves them."""
         parts = [part.strip("`") for part in re.findall(_PART, name)]
         if len(parts) == 1:
             catalog, namespace = self.spark.sql("SHOW CURRENT NAMESPACE").collect()[0]

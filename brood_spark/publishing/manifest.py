@@ -1,4 +1,4 @@
-"""Which files of an output folder a run wrote, so that replacing it never deletes anybody else's."""
+"""Records which files of an output folder a run wrote, so that replacing it never deletes anybody else's."""
 
 import json
 import posixpath
@@ -21,7 +21,7 @@ def write_manifest(files: Files, folder: str) -> None:
 
 
 def added_files(files: Files, folder: str) -> list[str]:
-    """The files in a result that its run did not write, relative to the folder."""
+    """Returns the files in an output folder that its run did not write, relative to the folder."""
     present = sorted(_walk(files, folder))
     try:
         written = set(json.loads(files.read(f"{folder}/{MANIFEST}")))
@@ -43,7 +43,10 @@ def is_complete(files: Files, folder: str, holds_data: bool) -> bool:
 
 
 def _recognised(files: Files, folder: str, present: list[str]) -> set[str]:
-    """Without a manifest: the reports, the files that the model names, and the parts of one Spark job."""
+    """Infers which files a run wrote, for a folder without a manifest.
+
+    They are the reports, the files that the model names, and the parts of one Spark job.
+    """
     written = {path for path in present if _USUAL_FILE.fullmatch(path)}
     parts = [part for part in map(_SPARK_PART.fullmatch, present) if part]
     if len({part["job"] for part in parts}) == 1:  # else somebody has appended rows
@@ -55,7 +58,7 @@ def _recognised(files: Files, folder: str, present: list[str]) -> set[str]:
 
 
 def _checksum_of(path: str) -> str:
-    """Hadoop adds one when it copies a file to a local disk."""
+    """Returns the path of the checksum file that Hadoop adds when it copies a file to a local disk."""
     parent, name = posixpath.split(path)
     return posixpath.join(parent, f".{name}.crc")
 

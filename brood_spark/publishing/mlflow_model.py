@@ -20,7 +20,10 @@ LIBRARIES = ("joblib", "numpy", "pandas", "psutil", "pyarrow", "scipy", "threadp
 
 
 def save_pyfunc(model: Pipeline, folder: Path) -> None:
-    """Writes all but the model's own files, which go into the same folder. It carries this package's code."""
+    """Writes the MLflow pyfunc, with a copy of this package's code.
+
+    The model's own files are not written here, and go into the same folder.
+    """
     with tempfile.TemporaryDirectory() as code, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*input example")  # an example would store real rows
         for name, content in package_files():
@@ -43,7 +46,10 @@ def _requirements() -> list[str]:
 
 
 def _signature(model: Pipeline) -> ModelSignature:
-    """The model checks its inputs' types itself. MLflow would refuse int64 as a double, and a category as text."""
+    """Returns the model's MLflow signature, whose inputs take any type.
+
+    The model checks its inputs' types itself. MLflow would refuse int64 as a double, and a category as text.
+    """
     return ModelSignature(
         inputs=Schema([ColSpec(AnyType(), name) for name in model.needed_columns]),
         outputs=Schema([ColSpec(_type_of(field.type), field.name) for field in model.added_schema()]),

@@ -16,7 +16,7 @@ COMMANDS_WITH_DATA = ("resample", "predict", "history")
 
 
 class AlreadyDone(Exception):
-    """The output holds the result of this very run."""
+    """Raised when the output already holds the result of an identical run."""
 
     def __init__(self, report: StoredReport) -> None:
         self.report = report
@@ -33,7 +33,7 @@ class Output:
             self.table.keep_clear_of_tables(settings.input)
 
     def keep_clear_of(self, inputs: Sequence[str]) -> None:
-        """These are URIs that the run reads. Also refuses an output that is somebody else's."""
+        """Refuses an output that overlaps `inputs`, the URIs that the run reads, or that brood-spark did not write."""
         for path in inputs:
             if contains(self.folder, path) or contains(path, self.folder):
                 raise InputError(f"--output {shown(self.folder)} overlaps the input {shown(path)}. Choose another.")
@@ -43,7 +43,7 @@ class Output:
 
     @contextlib.contextmanager
     def claimed(self, fingerprint: str) -> Iterator[None]:
-        """Proves that the output can be written, and keeps a place to stage it."""
+        """Checks that the output can be written, and holds a staging folder for it until the context ends."""
         self.fingerprint = fingerprint
         self._check_free()
         with contextlib.ExitStack() as stack:
@@ -57,7 +57,7 @@ class Output:
 
     @contextlib.contextmanager
     def staging_data(self) -> Iterator[str]:
-        """The URI of the folder in which to write `data/`."""
+        """Yields the URI of the folder in which to write `data/`, and refuses afterwards if no file shows there."""
         yield f"{self.work.staged}/data"
         if not self.files.listed(f"{self.work.staged}/data"):
             raise InputError("Spark wrote where this process cannot see. Give an --output on storage that both reach.")
@@ -80,7 +80,10 @@ class Output:
         return {name: self.files.read(f"{self.folder}/{name}") for name in names if "/." not in name}
 
     def _earlier(self) -> StoredReport | None:
-        """The report of the finished result that is there. Refuses a folder that is no result of this product."""
+        """Returns the report of the finished result in the output folder, or None if there is none.
+
+        It refuses a folder that brood-spark did not write.
+        """
         entry = self.files.stat(self.folder)
         names = set(self.files.listed(self.folder)) - {DISPOSABLE}
         if entry is None or (entry.folder and not names):
@@ -95,7 +98,10 @@ class Output:
         return report if SUCCESS in names else None
 
     def _check_free(self) -> None:
-        """Without --overwrite, the folder and the table may each hold nothing, or this very run's result."""
+        """Refuses a folder or table that holds another run's result, unless --overwrite is given.
+
+        Without that option, it raises `AlreadyDone` if they hold the complete result of an identical run.
+        """
         report = self._earlier()
         in_table = self.table.fingerprint() if self.table else None
         if self.overwrite:
@@ -110,7 +116,10 @@ class Output:
                 raise AlreadyDone(report)
 
     def _check_replaceable(self) -> None:
-        """Only in this run's turn, when no other run is moving the folder's files."""
+        """Refuses an output that must not be replaced.
+
+        Call it only within `Workspace.turn`, when no other run is moving the folder's files.
+        """
         self._check_free()
         self._check_nothing_added()
 

@@ -17,7 +17,7 @@ StoredReport = dict[str, Any]  # report.json as any release wrote it
 
 
 def stored_report(files: Files, folder: str) -> StoredReport | None:
-    """None unless this product wrote it."""
+    """Returns a folder's parsed report.json, or None unless brood-spark wrote it."""
     try:
         report = json.loads(files.read(f"{folder}/report.json"))
     except (OSError, ValueError):

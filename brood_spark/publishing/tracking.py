@@ -83,7 +83,10 @@ def _client_and_experiment(settings: Mlflow) -> tuple["MlflowClient", str]:
 
 
 def _experiment_name(settings: Mlflow) -> str:
-    """Databricks takes only workspace paths as names, so there a plain name goes into the user's own folder."""
+    """Returns the name of the MLflow experiment.
+
+    Databricks takes only workspace paths as names, so there a plain name goes into the user's own folder.
+    """
     scheme, _, profile = str(settings.tracking_uri).partition("://")
     if scheme != "databricks" or settings.experiment.startswith("/"):
         return settings.experiment
@@ -114,7 +117,7 @@ def _log_run(client: "MlflowClient", experiment: str, report: StoredReport, file
 
 
 def _log_values(client: "MlflowClient", run: str, report: StoredReport) -> None:
-    """The report's settings hold no secrets."""
+    """Logs the report's settings as parameters, and its measurements as metrics. The settings hold no secrets."""
     from mlflow.entities import Metric, Param
 
     settings = dict(_leaves({key: value for key, value in report["settings"].items() if key != "compare"}, ""))
@@ -128,7 +131,7 @@ def _log_values(client: "MlflowClient", run: str, report: StoredReport) -> None:
 
 
 def _leaves(value: object, key: str) -> Iterator[tuple[str, object]]:
-    """By dotted keys, in the characters that MLflow allows."""
+    """Flattens nested mappings to pairs of a dotted key and a value, with keys in the characters that MLflow allows."""
     if isinstance(value, Mapping):
         for name, item in value.items():
             yield from _leaves(item, f"{key}.{name}" if key else name)

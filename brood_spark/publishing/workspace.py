@@ -1,4 +1,4 @@
-"""A run's private folder beside the output, and how runs that aim at one output take turns.
+"""A run's private folder beside the output, and the lock by which runs with the same output take turns.
 
 Object stores have no atomic rename and no lock, so this relies on files alone: a run announces that it
 wants to publish, and goes on only if it then sees no other living run that does.
@@ -24,7 +24,10 @@ HEARTBEAT_SECONDS, DEAD_SECONDS = 15, 180
 
 
 def _machine() -> list[str]:
-    """Processes with the same answer can see each other. Containers may share a host name."""
+    """Returns the host name and, where there is one, the PID namespace.
+
+    Processes with the same answer can see each other. Containers may share a host name.
+    """
     with contextlib.suppress(OSError):
         return [socket.gethostname(), os.readlink("/proc/self/ns/pid")]
     return [socket.gethostname()]
@@ -41,7 +44,10 @@ class Workspace:
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
-        """Leaves nothing behind, not even the folders above an output that never came."""
+        """Creates the run's private folder, and writes a heartbeat there until the context ends.
+
+        It leaves nothing behind, not even the folders above an output that was never written.
+        """
         files = self.files
         done = threading.Event()
         made = [self.shared]
@@ -68,7 +74,10 @@ class Workspace:
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
-        """While no other run touches the output. What dead runs left is put right first."""
+        """Waits until no other run touches the output, and holds the lock on it until the context ends.
+
+        What dead runs left is rolled back first.
+        """
         files = self.files
         claim = f"{self.folder}/claim"
         while True:
@@ -103,7 +112,7 @@ class Workspace:
             self.files.remove(f"{self.folder}/{step}")
 
     def interrupted(self) -> bool:
-        """Whether some run is between `swap_in` and `seal`, so that the output may lack any of its files."""
+        """Tells whether some run is between `swap_in` and `seal`, so that the output may lack any of its files."""
         return any(self.files.stat(f"{run}/moving_out") for run in self._runs())
 
     def _runs(self) -> list[str]:
@@ -116,7 +125,7 @@ class Workspace:
                 return False
         with contextlib.suppress(OSError):
             signs = [self.files.stat(f"{run}/{name}") for name in ("owner", "heartbeat", "claim")]
-            if not any(signs):  # it is starting or clearing up, and holds no turn
+            if not any(signs):  # it is starting or clearing up, and does not hold the lock
                 signs = [self.files.stat(run)]  # a last resort, since on S3 a folder's time is always now
             return any(sign and now - sign.modified < DEAD_SECONDS for sign in signs)
         return True
@@ -133,7 +142,10 @@ class Workspace:
         files.remove(run)
 
     def _move_into(self, path: str | None, target: str) -> None:
-        """File by file where a move was cut short, or where an object store keeps emptied folders."""
+        """Moves a file or folder to `target`, merging file by file if that exists.
+
+        It exists where a move was cut short, or where an object store keeps emptied folders.
+        """
         if path is None or not self.files.stat(path):
             return
         if not self.files.stat(target):

@@ -33,7 +33,7 @@ class Placed(NamedTuple):
 
 
 class _Copies(NamedTuple):
-    """Real rows of which only some copies stay."""
+    """Duplicated real rows, of which only some copies are kept."""
 
     table: pa.Table
     identities: np.ndarray
@@ -43,7 +43,7 @@ class _Copies(NamedTuple):
 
 @dataclass(frozen=True)
 class Augmented:
-    """It holds no engine, so tasks can carry it."""
+    """Builds the augmented table. It holds no engine, so it can be sent to tasks."""
 
     description: Description
     features: Schema  # with the training rows' levels, which artificial rows take theirs from
@@ -83,7 +83,10 @@ class Augmented:
         return joined(parts)
 
     def _placed(self, table: pa.Table) -> tuple[Placed, np.ndarray]:
-        """With each row's quota. Only labelled training rows can be dropped."""
+        """Returns a batch's encoded rows with their split, and each row's quota: how many of its copies are kept.
+
+        Only labelled training rows can be dropped.
+        """
         placed = self.place(self.description.rows(table))
         return placed, np.where((placed.parts == 0) & (placed.rows.label >= 0), self.quotas.of(placed.rows), ALL)
 
@@ -109,7 +112,7 @@ class Augmented:
         return self._table(columns, rows, "real", weights, parts)
 
     def _written(self, table: pa.Table, rows: Rows) -> dict[str, pa.Array]:
-        """Real rows' columns, in the output's types."""
+        """Returns the columns of real rows, in the output's types."""
         columns = _columns(self.description.as_written(table))
         for i, name in enumerate(self.features.numeric):
             if self.schema.field(name).type != columns[name].type:
@@ -120,7 +123,10 @@ class Augmented:
         return columns
 
     def _copies(self, source: Source, added: Added) -> Blocks[pa.Table]:
-        """Copies take every column from their parents, since a sampler's rows hold no ±inf, and one spelling."""
+        """Returns the rows that random oversampling adds, with every column copied from their parents.
+
+        A sampler's own rows would not do, since they hold no ±inf, and only one spelling of each level.
+        """
 
         def keys_of(rows: Rows) -> np.ndarray:
             return mix(rows.identity(), rows.source)
@@ -166,14 +172,17 @@ class Augmented:
 
     @functools.cached_property
     def _levels(self) -> list[pa.Array]:
-        """Each categorical's levels, in its column's type."""
+        """Returns each categorical feature's levels, in its column's type."""
         levels = zip(self.features.categorical, self.features.levels, strict=True)
         return [pa.array(texts, pa.string()).cast(self.schema.field(name).type) for name, texts in levels]
 
     def _table(
         self, columns: dict[str, pa.Array], rows: Rows, origin: str, weights: np.ndarray, parts: np.ndarray
     ) -> pa.Table:
-        """`columns` hold the id of the row, or of its parent."""
+        """Returns the output table: `columns`, and the added ones such as `_origin` and `_weight`.
+
+        `columns` hold the id of the row, or of its parent.
+        """
         name = self.description.settings.id
         added = {
             **dict(zip(self.added, rows.x.T[len(self.features.numeric) :], strict=True)),
@@ -189,7 +198,10 @@ class Augmented:
 
 
 def _settled(_: int, arrivals: Iterator[_Copies]) -> list[pa.Table]:
-    """The copies that stay are those that `Quotas.applied` keeps. Among equal sources, their hash decides."""
+    """Keeps as many copies of each duplicated row as its quota allows: those that `Quotas.applied` keeps.
+
+    Among copies with equal `source` hashes, the hash of the whole row decides.
+    """
     tables, *arrays = zip(*arrivals, strict=True)
     identities, sources, quotas = map(np.concatenate, arrays)
     table = pa.concat_tables(tables)

@@ -55,14 +55,14 @@ NUMBERS = WHOLE | SHOWING["."] | SHOWING[","] | {"dot_or_thousands", "comma_or_t
 
 
 def plain_cells(text: pa.Array, missing: Sequence[str]) -> pa.Array:
-    """Trimmed and in lower case; null for a word that means missing. `missing` are more such words."""
+    """Trims and lower-cases text, and turns words that mean missing into nulls. `missing` are more such words."""
     cells = pc.utf8_lower(pc.utf8_trim_whitespace(text))
     words = pa.array([*MISSING_WORDS, *(word.lower() for word in missing)])
     return pc.if_else(pc.is_in(cells, words), None, cells)
 
 
 def by_kind(cells: pa.Table) -> Iterator[tuple[str, pa.Table]]:
-    """Sorts rows by the kind of their `cell`, which is plain and not null.
+    """Groups rows by the kind of their `cell`, which comes from `plain_cells` and is not null.
 
     A number with a currency or percent sign has the kind of its digits, so a kind may come twice. Its `cell` loses
     the sign, which moves to a new column, `unit`.
@@ -84,7 +84,9 @@ def by_kind(cells: pa.Table) -> Iterator[tuple[str, pa.Table]]:
 
 
 def numbers_in(cells: pa.Array, mark: str, kind: pa.DataType) -> pa.Array:
-    """Parses plain cells that are all numbers with this decimal mark. Any may carry a currency or percent sign.
+    """Parses cells from `plain_cells` that are all numbers with this decimal mark.
+
+    Any may carry a currency or percent sign.
 
     A cell that is no number raises `pa.ArrowInvalid`.
     """

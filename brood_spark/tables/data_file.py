@@ -30,7 +30,7 @@ class DataFile:
 
     @property
     def name(self) -> str:
-        """With its partition, which tells it from its namesakes."""
+        """Returns the file's name with its partition folders, which tell it from other files of that name."""
         return "/".join(self.uri.split("/")[-1 - len(self.partition) :])
 
     @property
@@ -71,7 +71,7 @@ def is_hidden(name: str) -> bool:
 
 @contextmanager
 def undamaged(file: DataFile) -> Iterator[None]:
-    """Turns a failure to read or unpack the file into a message."""
+    """Turns a failure to read or unpack the file into an InputError."""
     try:
         yield
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-CLOCK = "clock"  # the reading of a time of day without a date
+CLOCK = "clock"  # the format ("reading") of a time of day without a date
 YEAR_MONTH_DIGITS = "%Y%m"
 # `strptime` formats. A space stands for any separator, so that 31.12.2024 and 31/12/2024 have one reading.
 _SEPARATED = (
@@ -34,7 +34,7 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 
 
 class DateText:
-    """A column of trimmed, lower-case cells without nulls, ready to be read in any of `READINGS`."""
+    """A column of trimmed, lower-case cells without nulls, ready to be parsed in any of the formats in `READINGS`."""
 
     def __init__(self, cells: pa.Array) -> None:
         cells = pc.replace_substring_regex(cells, r"^(\d{8})[t ]?(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4")
@@ -46,13 +46,13 @@ class DateText:
         self._microseconds = _microseconds_since_midnight(parts)
 
     def fits(self, reading: str) -> bool:
-        """Tells whether every cell can be read in this way."""
+        """Tells whether every cell can be parsed in the date format `reading`."""
         if np.isnan(self._microseconds).any():
             return False
         return all(_day_number(day.as_py(), reading) is not None for day in self._days)
 
     def days(self, reading: str) -> np.ndarray:
-        """Returns (n,) days since 1970 in UTC, with NaN for a cell that cannot be read in this way."""
+        """Returns (n,) days since 1970 in UTC, with NaN for a cell that does not fit the date format `reading`."""
         numbers = np.array([_day_number(day, reading) for day in self._days.to_pylist()], float)
         return (numbers[self._places] * 864e8 + self._microseconds) / 864e8
 
@@ -75,7 +75,7 @@ def _microseconds_since_midnight(parts: pa.StructArray) -> np.ndarray:
 
 
 def _day_number(day: str, reading: str) -> int | None:
-    """Returns the days since 1970, or None if the text does not fit the reading."""
+    """Returns the days since 1970, or None if the text does not fit the date format `reading`."""
     if reading == CLOCK:
         return None if day else 0
     width = _DIGIT_WIDTHS.get(reading)

@@ -28,7 +28,10 @@ RESERVED = ("_origin", "_parent", "_class", "_target", "_weight", "_split")
 
 
 def describe(source: Source, settings: Settings) -> Description:
-    """Types and roles come from all rows, without their labels."""
+    """Profiles a table, and returns its classes and each column's role and type.
+
+    Types and roles are inferred from all rows, without their labels.
+    """
     known = _known_roles(source, settings)
     profile = profiled(source, _wanted(source, settings, known), settings.where)
     types = TextTypes(source, profile, settings.csv)
@@ -43,8 +46,8 @@ def describe(source: Source, settings: Settings) -> Description:
     amounts = dict.fromkeys(settings.cost.columns, "costs") | ({settings.weight: "weights"} if settings.weight else {})
     required = [*settings.features.numeric, *amounts, *filter(None, [settings.brood.score_column])]
     open_columns = [name for name in source.names if name not in known and name not in source.categoricals]
-    found = {name: types.as_feature(name, name in required) for name in (*open_columns, *required)}
-    conversions = {name: conversion for name, conversion in found.items() if conversion}
+    inferred = {name: types.as_feature(name, name in required) for name in (*open_columns, *required)}
+    conversions = {name: conversion for name, conversion in inferred.items() if conversion}
     roles, distinct = _roles(types, profile, known, conversions)
     if source.may_change:
         roles |= _changing_roles(source, profile, roles)
@@ -91,7 +94,7 @@ def check_amounts(name: str, what: str, profile: Profile) -> None:
 
 
 def _known_roles(source: Source, settings: Settings) -> dict[str, Role]:
-    """Those that need no look at the rows."""
+    """Returns the column roles that follow from the schema and the settings, without reading any rows."""
     refuse_clashes(source.names, RESERVED)
     roles = {field.name: role for field in source.schema if (role := rules.by_type(field.type))}
     roles |= {name: Role("carried", reason) for name, reason in source.unusable.items()}
@@ -124,7 +127,10 @@ def _wanted(source: Source, settings: Settings, known: dict[str, Role]) -> Wante
 
 
 def _changing_roles(source: Source, profile: Profile, roles: dict[str, Role]) -> dict[str, Role]:
-    """Refuses a used column that changes between passes. A carried one, such as the time of loading, is marked."""
+    """Returns the role `CHANGING` for each carried column that changes between passes, such as the time of loading.
+
+    It refuses any other column that changes, since the job uses it.
+    """
     changed = changed_columns(source, profile)
     for name in changed:
         if roles[name].name != "carried":
@@ -160,7 +166,10 @@ def _time_reading(name: str, profile: Profile) -> str:
 
 
 def _positive(classes: Classes, counts: np.ndarray, profile: Profile, settings: Settings) -> int | None:
-    """Under a split column, its training rows decide."""
+    """Returns the positive class's index, or None among more than two classes unless --positive names it.
+
+    It refuses fewer than two classes. With a split column, its training rows decide.
+    """
     if len(classes.labels) < 2:
         held = f"one class only, {classes.labels[0]!r}" if classes.labels else "nulls only"
         raise InputError(f"The label {classes.name!r} holds {held}. The input needs rows of two classes.")
@@ -176,7 +185,7 @@ def _positive(classes: Classes, counts: np.ndarray, profile: Profile, settings: 
 def _roles(
     types: TextTypes, profile: Profile, known: dict[str, Role], conversions: dict[str, Conversion]
 ) -> tuple[dict[str, Role], dict[str, Distinct]]:
-    """Every column's role, and the distinct values that were looked at for it."""
+    """Returns every column's role, and the distinct values of the columns that were inspected to decide it."""
     source = types.source
     roles = {name: rules.DATES if types.holds_dates(name) else CATEGORICAL for name in source.categoricals} | known
     numbers = {}
@@ -242,7 +251,10 @@ def _check_features(schema: Schema, roles: dict[str, Role], profile: Profile) ->
 
 
 def _written(types: TextTypes, roles: dict[str, Role], conversions: dict[str, Conversion]) -> dict[str, Conversion]:
-    """A numeric feature must hold its artificial values. Other text changes type only if its format had none."""
+    """Returns the conversions of the text columns that change type in the output.
+
+    A numeric feature must hold its artificial values. Other text changes type only if its file format had no types.
+    """
     written = {}
     for name, role in roles.items():
         if role == NUMERIC or (role == CATEGORICAL and name in types.source.untyped):

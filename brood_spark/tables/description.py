@@ -39,7 +39,7 @@ class TableFacts:
 
 @dataclass(frozen=True)
 class Description:
-    """The roles, types and classes of a table. It holds no engine, so tasks can carry it."""
+    """The roles, types and classes of a table. It holds no engine, so it can be sent to tasks."""
 
     settings: Settings
     roles: dict[str, Role]  # in the table's order
@@ -47,8 +47,8 @@ class Description:
     classes: Classes
     counts: np.ndarray  # (classes,)
     positive: int | None
-    numbers: Mapping[str, Conversion]  # for the text that is computed with
-    written: Mapping[str, Conversion]  # for the text that an output holds typed
+    numbers: Mapping[str, Conversion]  # for text columns that are used in calculations
+    written: Mapping[str, Conversion]  # for text columns that change type in the output
     written_label: bool  # whether an output spells each class in one way
     output_schema: pa.Schema  # the table's columns as an output holds them
     time_reading: str | None
@@ -57,12 +57,12 @@ class Description:
 
     @property
     def carried(self) -> list[str]:
-        """The columns that an artificial row takes from its parent."""
+        """Returns the carried columns: neither features nor the label. An artificial row takes them from its parent."""
         return [name for name, role in self.roles.items() if not role.is_feature and role.name != "label"]
 
     @property
     def positives(self) -> list[int]:
-        """The classes that count as positive. Without any that the settings name, those are all but the largest."""
+        """Returns the classes that count as positive. If the settings name none, those are all but the largest."""
         if self.positive is None or isinstance(self.settings.positive, tuple):
             return positive_classes(self.classes.labels, self.counts, self.settings.positive, "--positive")
         return [self.positive]
@@ -99,7 +99,7 @@ class Description:
         return pa.table(written.columns, schema=self.output_schema)
 
     def as_carried(self, table: pa.Table) -> pa.Table:
-        """A batch's carried columns, as an output holds them."""
+        """Returns a batch's carried columns, in the output's types."""
         return converted(table.select(self.carried), self.written)
 
     def _groups(self, table: pa.Table, name: str) -> np.ndarray:
@@ -114,7 +114,7 @@ def _parts(table: pa.Table, names: Sequence[str]) -> np.ndarray:
 
 
 def groups_in(table: pa.Table, name: str) -> np.ndarray:
-    """A number for each row's group; NaN for a row that is in none."""
+    """Returns a hash of each row's group, or NaN for a row that is in none."""
     column = column_of(table, name)
     return hash_groups(level_text(column) if pa.types.is_string(column.type) else column)
 

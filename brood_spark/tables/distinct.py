@@ -35,7 +35,7 @@ class Distinct:
         )
 
     def __add__(self, other: "Distinct") -> "Distinct":
-        """Of other values."""
+        """Combines two summaries, which must have no value in common."""
         values = None if self.values is None or other.values is None else self.values + other.values
         return Distinct(self.count + other.count, self.present + other.present, self.words + other.words, values)
 
@@ -44,10 +44,10 @@ class Distinct:
 
 
 def distinct_in(source: Source, profile: Profile, names: Sequence[str]) -> dict[str, Distinct]:
-    found = {name: Distinct.of(tally) for name in names if (tally := profile.columns[name].tally) is not None}
-    many = [name for name in names if name not in found]
+    by_column = {name: Distinct.of(tally) for name in names if (tally := profile.columns[name].tally) is not None}
+    many = [name for name in names if name not in by_column]
     if not many:
-        return found
+        return by_column
     parts = profile.rows // PART_ROWS + 1
     most = 1.05 * limits.LEVELS / parts + 1000
 
@@ -60,7 +60,7 @@ def distinct_in(source: Source, profile: Profile, names: Sequence[str]) -> dict[
     def count(part: int, tallies: Iterator[pa.Table]) -> list[tuple[str, Distinct]]:
         return [(many[part // parts], Distinct.of(merged_tallies(list(tallies)), most))]
 
-    found |= dict.fromkeys(many, Distinct(0, 0, 0, []))
+    by_column |= dict.fromkeys(many, Distinct(0, 0, 0, []))
     for name, distinct in source.batches(many).flat_map(send).shuffle(len(many) * parts, count).collect():
-        found[name] += distinct
-    return found
+        by_column[name] += distinct
+    return by_column

@@ -27,7 +27,7 @@ _WIDE_INTEGERS = ("Int128", "UInt128")  # polars' types, by name, since older re
 
 
 class Container(ABC, Generic[Frame]):
-    """A caller's table."""
+    """Wraps a caller's table, to read it and to return results in the same kind of table."""
 
     lazy = False  # results are computed only when the caller asks for them
 
@@ -40,14 +40,14 @@ class Container(ABC, Generic[Frame]):
 
     @abstractmethod
     def source(self, columns: Sequence[str] | None = None, where: str | None = None) -> Source:
-        """It may leave out what is not among `columns`."""
+        """Returns the table as a `Source`, filtered by `where`. It may leave out what is not among `columns`."""
 
     @abstractmethod
     def holding(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Frame:
-        """A new table of the same kind."""
+        """Returns the batches as a new table of the caller's kind."""
 
     def with_rows_of(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Frame:
-        """As `holding`, for tables with a row for each of the caller's."""
+        """Returns a new table as `holding` does, for batches with one row for each of the caller's."""
         return self.holding(tables, schema)
 
     @property
@@ -80,7 +80,7 @@ def _gathered(tables: Blocks[pa.Table], schema: pa.Schema) -> pa.Table:
 class InMemory(Container[Frame]):
     @abstractmethod
     def joined(self, added: Frame) -> Frame:
-        """The caller's table, untouched, with these columns after its own."""
+        """Returns the caller's columns followed by the `added` ones. The caller's table is not changed."""
 
 
 class ArrowContainer(InMemory[pa.Table]):
@@ -174,7 +174,10 @@ class PandasContainer(InMemory[pd.DataFrame]):
 
 
 def _pandas_lists(column: pa.ChunkedArray) -> np.ndarray:
-    """An array for each row. The empty ones, which are most of a guard's, share theirs."""
+    """Converts a list column to one NumPy array for each row.
+
+    The empty lists share one array, since they are most of what the novelty guard gives.
+    """
     filled = pc.list_value_length(column).to_numpy() > 0
     lists = np.empty(len(column), object)
     lists.fill(np.empty(0, object))
@@ -183,7 +186,10 @@ def _pandas_lists(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def _pandas_column(column: pa.ChunkedArray, dtype: object) -> pd.Series:
-    """In the caller's `dtype` where that can hold it. Whole numbers with nulls stay whole."""
+    """Converts a column to pandas, in the caller's `dtype` where that can hold it.
+
+    Integers with nulls stay integers.
+    """
     if isinstance(dtype, pd.PeriodDtype):
         return column.to_pandas().dt.to_period(dtype.freq)
     if isinstance(dtype, pd.CategoricalDtype) and isinstance(dtype.categories, pd.PeriodIndex):

@@ -20,7 +20,7 @@ def digest(*parts: object) -> str:
 
 
 def hash_rows(table: pa.Table, columns: Iterable[str]) -> np.ndarray:
-    """(n,), int64."""
+    """Hashes each row's values in `columns`, to (n,) int64."""
     return mix(np.zeros(len(table), np.int64), *(_hash_column(column_of(table, name)) for name in columns))
 
 
@@ -35,7 +35,10 @@ def hash_sums(hashes: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def hash_groups(column: pa.Array) -> np.ndarray:
-    """53 bits, as floats; NaN for a null. For text and longs they are those of Spark's xxhash64(0, c, isnull(c))."""
+    """Hashes group keys to 53 bits, as floats, with NaN for a null.
+
+    For text and longs, the bits are those of Spark's xxhash64(0, c, isnull(c)).
+    """
     zeros = np.zeros(len(column), np.int32)
     state = _of_numbers(zeros, np.full(len(column), 42, np.int64))
     if types.is_string(column.type):

@@ -42,11 +42,11 @@ class Classes:
 
     @property
     def labels(self) -> tuple[Label, ...]:
-        """As JSON can hold them."""
+        """Returns the classes as values that JSON can hold."""
         return tuple(map(_plain, self.values.to_pylist()))
 
     def numbers_in(self, column: pa.Array) -> np.ndarray:
-        """Each row's class; -1 without one."""
+        """Returns each row's class index, or -1 for a row without a class."""
         return self.numbers[pc.index_in(column, self.stored).fill_null(-1).to_numpy()]
 
     def counts_in(self, profile: ColumnProfile) -> np.ndarray:
@@ -66,7 +66,7 @@ def _plain(label: Label | Decimal) -> Label:
 
 
 def _meanings(name: str, stored: pa.Array, profile: ColumnProfile, types: TextTypes) -> pa.Array:
-    """The class that each stored value stands for."""
+    """Returns the class that each stored value stands for."""
     if pa.types.is_floating(stored.type):
         return pc.if_else(pc.is_nan(stored), None, stored)
     if not pa.types.is_string(stored.type):

@@ -1,4 +1,4 @@
-"""One level, however it is spelt: `5411` and `5411.0`, `true` and `1`, padded and trimmed, empty and null."""
+"""Maps a category's spellings to one level: `5411` and `5411.0`, `true` and `1`, padded and trimmed, empty and null."""
 
 import datetime
 import functools
@@ -57,7 +57,7 @@ def levels_of(values: Iterable[object]) -> list[str]:
 
 
 def distinct_values(column: pa.Array) -> tuple[list[object], np.ndarray]:
-    """The distinct values, null among them, and each row's place in that list."""
+    """Returns the distinct values, null among them, and each row's index in that list."""
     if pa.types.is_null(column.type):
         return [None], np.zeros(len(column), np.int32)
     encoded = pc.dictionary_encode(column, null_encoding="encode")
@@ -65,7 +65,7 @@ def distinct_values(column: pa.Array) -> tuple[list[object], np.ndarray]:
 
 
 def level_text(column: pa.Array) -> pa.Array:
-    """A column as the names of its levels."""
+    """Returns a column with each value replaced by the name of its level."""
     values, places = distinct_values(column.dictionary_decode() if pa.types.is_dictionary(column.type) else column)
     return pa.array(list(map(spelling, values)), pa.string()).take(places)
 
@@ -77,7 +77,7 @@ def without_padding(level: str) -> str:
 
 
 class LevelCodes:
-    """Finds the code of a value, which is its level's place plus 1. `missing` are more words that mean null."""
+    """Finds the code of a value, which is its level's index plus 1. `missing` are more words that mean null."""
 
     def __init__(self, levels: Sequence[str], missing: Sequence[str] = ()) -> None:
         self.exact = {level: code for code, level in enumerate(levels, 1)}
@@ -86,7 +86,7 @@ class LevelCodes:
 
     @functools.cached_property
     def _unpadded(self) -> dict[str, int]:
-        """The codes by level without padding. A number that two levels share, as 07 and 007 do, is unseen."""
+        """Returns the codes by level without padding. A number that two levels share, as 07 and 007 do, is unseen."""
         codes: dict[str, int] = {}
         for level, code in self.exact.items():
             number = without_padding(level)

@@ -40,7 +40,7 @@ class Listing:
         return replace(self, files=[replace(file, content=self.system.read(file.uri)) for file in self.files])
 
     def partition_table(self) -> pa.Table:
-        """A row for each file."""
+        """Returns the partition columns' values, with a row for each file."""
         columns = [[dict(file.partition).get(name) for file in self.files] for name in self.partitions.names]
         return pa.table([pa.array(column, pa.string()) for column in columns], self.partitions.names).cast(
             self.partitions
@@ -51,7 +51,10 @@ class Listing:
 
 
 def listing_of(engine: Engine, path: str, given_format: str | None, numeric: Sequence[str] = ()) -> Listing:
-    """Partitions such as `branch=007` stay text, unless they are among `numeric`."""
+    """Lists the data files that a path or pattern names, with their format and partition columns.
+
+    Partitions such as `branch=007` stay text, unless they are among `numeric`.
+    """
     system, uri = engine.locate(path)
     roots = [uri] if system.stat(uri) else list(_matches(system, uri)) if _PATTERN.search(uri) else []
     if not roots:
@@ -72,7 +75,7 @@ def listing_of(engine: Engine, path: str, given_format: str | None, numeric: Seq
 
 
 def with_partition(table: pa.Table, file: DataFile, partitions: pa.Schema) -> pa.Table:
-    """Adds the folders' columns. Where the file has such a column itself, the file's stands."""
+    """Adds the partition columns that the folders name. Where the file has such a column itself, that one is kept."""
     values = dict(file.partition)
     for field in partitions:
         if field.name not in table.column_names:
@@ -86,7 +89,7 @@ def _base_name(file: DataFile) -> str:
 
 
 def _alternatives(pattern: str) -> list[str]:
-    """Of `{a,b}`."""
+    """Expands each `{a,b}` in a glob pattern, and returns the patterns that result."""
     braces = re.search(r"\{([^{}]*)\}", pattern)
     if not braces:
         return [pattern]
@@ -98,15 +101,15 @@ def _matches(system: Files, pattern: str) -> Iterator[str]:
     for alternative in dict.fromkeys(_alternatives(pattern)):
         first = _PATTERN.search(alternative)
         cut = alternative.rindex("/", 0, first.start() if first else None)
-        found = [alternative[:cut]]
+        paths = [alternative[:cut]]
         for step in alternative[cut + 1 :].replace("[^", "[!").split("/"):
-            found = [
+            paths = [
                 f"{folder}/{name}"
-                for folder in found
+                for folder in paths
                 for name in system.listed(folder)
                 if name == step or (fnmatch.fnmatchcase(name, step) and not is_hidden(name))
             ]
-        yield from found
+        yield from paths
 
 
 def _sinks_above(system: Files, roots: list[str]) -> list[str]:
@@ -185,11 +188,11 @@ def _partition_schema(files: list[DataFile], numeric: Sequence[str]) -> pa.Schem
     for file in files:
         for name, value in file.partition:
             values.setdefault(name, set()).add(value)
-    return pa.schema((name, _partition_type(found, name in numeric)) for name, found in values.items())
+    return pa.schema((name, _partition_type(distinct, name in numeric)) for name, distinct in values.items())
 
 
 def _partition_type(values: set[str | None], numeric: bool) -> pa.DataType:
-    """The first type from which every value comes back as it is."""
+    """Returns the first type that gives back every partition value as written, or with `numeric`, that parses all."""
     text = pa.array(list(values), pa.string())
     for kind in (pa.int32(), pa.int64(), pa.float64(), pa.date32()):
         try:

@@ -8,7 +8,7 @@ from brood_spark.tables.profile import EXAMPLES, ColumnProfile
 MOST_WHOLE_BANDS = EXAMPLES - 1  # different numbers, as in 1, 2, 3 and >4
 MOST_FRACTIONAL_BANDS = 10
 MOST_WORDS_FOR_MISSING = 10  # different ones, such as `unknown` and `none`
-FEWEST_LETTERED_CODES = 3  # fewer may be slips of the hand
+FEWEST_LETTERED_CODES = 3  # fewer may be typing errors
 RARE_WORDS = 0.05  # as a share of the cells
 
 _LETTERED_CODE = re.compile(r"[a-z]{1,3}-?\d[\w. -]*")  # V26, E885.1

@@ -31,7 +31,10 @@ def with_parents(
     sizes: tuple[int, int],
     width: int,
 ) -> Blocks[tuple[Children, pa.Table]]:
-    """Each block of children with a parent for each row. `sizes` count the children and the parents' values."""
+    """Pairs each block of artificial rows with a table that holds each row's parent.
+
+    `sizes` count the artificial rows and the parents' values.
+    """
     count, parent_values = sizes
     wanted = None
     if count <= LISTED_PARENTS:

@@ -1,4 +1,4 @@
-"""The one pass that learns what a table's columns hold. Every finding merges, so no cut of the table can show."""
+"""Profiles a table's columns in one pass. The batches' profiles merge, so partitioning cannot change the result."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ PARTS = ("train", "valid", "test")
 
 
 class Seen(NamedTuple):
-    """Of the cells of one kind."""
+    """A summary of a text column's cells of one kind."""
 
     cells: int
     low: str
@@ -44,7 +44,7 @@ class Seen(NamedTuple):
 
 @dataclass(frozen=True)
 class Numbers:
-    """Of a column's numbers, be they stored as such or as text."""
+    """A summary of a column's numbers, whether they are stored as numbers or as text."""
 
     finite: int = 0
     infinite: int = 0
@@ -71,7 +71,7 @@ class ColumnProfile:
     kinds: Mapping[str, Seen] = field(default_factory=dict)  # of text that does not mean missing
     tally: pa.Table | None = None  # `values` and their `counts`, if they are few
     survives: frozenset[str] | None = None  # the `STYLES` in which text comes back from its typed form
-    readings: frozenset[str] | None = None  # as a time
+    readings: frozenset[str] | None = None  # the formats in which it can be read as times
     example: str | None = None
     units: frozenset[str] = frozenset()  # the currency and percent signs of its numbers; "" for none, except on 0
 
@@ -92,11 +92,11 @@ class ColumnProfile:
 
 @dataclass(frozen=True)
 class Wanted:
-    """What to find out beyond types and ranges."""
+    """What the profile should find out beyond types and ranges."""
 
-    missing: Sequence[str] = ()  # more words that mean so
-    tallied: Collection[str] = ()  # besides text and booleans, which always are
-    verbatim: Collection[str] = ()  # carried, so that every digit counts
+    missing: Sequence[str] = ()  # more words that mean missing
+    tallied: Collection[str] = ()  # columns whose values are counted, besides text and booleans, which always are
+    verbatim: Collection[str] = ()  # columns that are copied to the output, so that every digit counts
     times: Collection[str] = ()
     label: str | None = None  # tallied again within the training rows of `split_column`
     split_column: str | None = None
@@ -121,7 +121,7 @@ class Profile:
 
 
 def profile_of(source: Source, wanted: Wanted, columns: Sequence[str] | None = None) -> Profile | None:
-    """None for a table without rows."""
+    """Profiles the columns in one pass, or returns None for a table without rows."""
     untyped = source.untyped
     may_change = source.may_change
 
@@ -141,14 +141,14 @@ def profile_of(source: Source, wanted: Wanted, columns: Sequence[str] | None = N
 
 
 def profiled(source: Source, wanted: Wanted, where: str | None) -> Profile:
-    """Refuses a table without rows."""
+    """Profiles all columns in one pass, and refuses a table without rows."""
     if (profile := profile_of(source, wanted)) is None:
         raise InputError(f"The input has no rows{'. Check --where' if where else ''}.")
     return profile
 
 
 def total(items: Blocks[T]) -> T | None:
-    """Their sum; None without any."""
+    """Returns the sum of the items, or None if there are none."""
 
     def add_up(_: str, part: Iterator[T]) -> list[T]:
         return [sum(part, first) for first in part]  # type: ignore[call-overload]
@@ -157,7 +157,7 @@ def total(items: Blocks[T]) -> T | None:
 
 
 def parts_in(column: pa.Array) -> np.ndarray:
-    """A split column as places in `PARTS`; -1 for any other value."""
+    """Converts a split column to indices in `PARTS`, with -1 for any other value."""
     words = pc.utf8_lower(pc.utf8_trim_whitespace(column.cast(pa.string())))
     return pc.index_in(words, pa.array(PARTS)).fill_null(-1).to_numpy()
 
@@ -198,7 +198,7 @@ def column_profile(column: pa.Array, name: str, untyped: bool, wanted: Wanted) -
 
 
 def _numbers(column: pa.Array, counts: np.ndarray | None = None) -> Numbers:
-    """`counts` tell how many cells each value stands for."""
+    """Summarises a column of numbers. `counts` tell how many cells each value stands for."""
     values = doubles(column)
     finite = np.isfinite(values)
     finite_count, infinite_count = (

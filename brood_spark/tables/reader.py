@@ -48,12 +48,12 @@ def source_of(engine: Engine, listing: Listing, runs: RunReader, settings: Setti
 
 
 def is_path(name: str, settings: Settings) -> bool:
-    """Whether it names files that this package parses, and not a table or a connector's source."""
+    """Tells whether an input names files that this package parses, and not a table or a connector's source."""
     return not name.startswith("table:") and settings.format in (None, *FORMATS)
 
 
 def suits_one_process(paths: Sequence[str], settings: Settings) -> bool:
-    """Whether local files fit in memory, and Arrow can read them."""
+    """Tells whether local files fit in one process's memory, and Arrow can read them."""
     size = 0
     columnar = []
     for path in paths:

@@ -52,7 +52,7 @@ VECTOR = Role("carried", "a Vector")
 
 
 def named_roles(source: Source, settings: Settings) -> dict[str, Role]:
-    """The roles that the settings give, once they are checked against the columns."""
+    """Returns the roles that the settings give to columns, and refuses those that do not fit the table."""
     if not settings.label:
         raise InputError("Name the label column with --label.")
     options: list[tuple[str, Sequence[str] | str | None, Role]] = [
@@ -80,7 +80,7 @@ def named_roles(source: Source, settings: Settings) -> dict[str, Role]:
 
 
 def check_holds_numbers(option: str, name: str, kind: pa.DataType) -> None:
-    """Text passes, to be looked at cell by cell."""
+    """Refuses a column whose type cannot hold numbers. Text passes, to be checked cell by cell."""
     if not (is_number(kind) or pa.types.is_string(kind) or pa.types.is_null(kind)):
         raise InputError(f"{option} names {name!r}, which holds {kind}, not numbers. Cast it first.")
 
@@ -94,7 +94,7 @@ def _check_type(option: str, name: str, kind: pa.DataType, role: Role) -> None:
 
 
 def by_type(kind: pa.DataType) -> Role | None:
-    """For the columns whose values need no look."""
+    """Returns the role that a column's type alone decides, or None if its values must decide."""
     if is_plain(kind):
         return None
     if pa.types.is_null(kind):
@@ -105,7 +105,7 @@ def by_type(kind: pa.DataType) -> Role | None:
 
 
 def by_range(name: str, numbers: Numbers, rows: int) -> Role | None:
-    """For a column of numbers. None where its distinct values must decide."""
+    """Returns a numeric column's role from its name and range, or None if its distinct values must decide."""
     if not numbers.finite:
         return ALL_NULL
     if not numbers.whole:
@@ -115,12 +115,12 @@ def by_range(name: str, numbers: Numbers, rows: int) -> Role | None:
 
 
 def _may_count(numbers: Numbers, rows: int) -> bool:
-    """A row counter may have lost half of its rows to a filter."""
+    """Tells whether a column's range fits a row counter, which may have lost half of its rows to a filter."""
     return FEWEST_COUNTED <= rows == numbers.finite and rows <= int(numbers.high) - int(numbers.low) + 1 <= 2 * rows
 
 
 def by_values(name: str, numbers: Numbers | None, distinct: Distinct) -> Role:
-    """For text and booleans, and for the whole `numbers` that may be ids."""
+    """Returns a role from the distinct values, for text, booleans, and the whole `numbers` that may be ids."""
     if not distinct.count:
         return ALL_NULL
     present = numbers.finite if numbers else distinct.present

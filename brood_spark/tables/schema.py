@@ -44,9 +44,9 @@ def doubles(column: pa.Array) -> np.ndarray:
 class Schema:
     numeric: Sequence[str]
     categorical: Sequence[str] = ()
-    levels: Sequence[Sequence[str]] = ()  # a level's code is its place plus 1
+    levels: Sequence[Sequence[str]] = ()  # a level's code is its index plus 1
     missing: Sequence[str] = ()  # more words that mean null, unless they are a level
-    dates: Mapping[str, str] = field(default_factory=dict)  # the numeric features that are dates, and their readings
+    dates: Mapping[str, str] = field(default_factory=dict)  # the numeric features that are dates, and their formats
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Schema, (self.numeric, self.categorical, self.levels, self.missing, self.dates)  # without caches
@@ -57,7 +57,10 @@ class Schema:
 
     @property
     def date_places(self) -> list[int]:
-        """The places of the dates among the numeric features. They hold seconds, which only derived columns read."""
+        """Returns the indices of dates among the numeric features.
+
+        They hold seconds, which only derived columns read.
+        """
         return [place for place, name in enumerate(self.numeric) if name in self.dates]
 
     @functools.cached_property
@@ -66,7 +69,7 @@ class Schema:
 
     @functools.cached_property
     def _level_hashes(self) -> list[np.ndarray]:
-        """By code: null, the levels, and last an unseen one."""
+        """Returns each categorical feature's hashes by level code: null, the levels, and last an unseen level."""
         import pandas as pd
 
         hashes = (pd.util.hash_array(np.array(levels, object), categorize=False) for levels in self.levels)

@@ -15,10 +15,10 @@ class Source:
     engine: Engine
     schema: pa.Schema  # as stored, with dictionaries decoded
     read: Callable[[list[str]], Blocks[pa.Table]]  # these columns, in batches that are not empty
-    places: Sequence[str] = ()  # the URIs that an output must keep clear of
+    places: Sequence[str] = ()  # the URIs that an output must not overlap
     text_file: bool = False  # CSV or JSON, whose labels may be typed by hand
     untyped: frozenset[str] = frozenset()  # columns that are text only because their format has no types
-    categoricals: frozenset[str] = frozenset()  # stored as such
+    categoricals: frozenset[str] = frozenset()  # columns that are stored as categoricals
     unusable: Mapping[str, str] = field(default_factory=dict)  # columns that are no features, and why
     lacking: Mapping[str, str] = field(default_factory=dict)  # columns that some file lacks, and one such file
     delimiter: str = ","  # hints at the decimal mark
@@ -51,7 +51,7 @@ def require(names: Sequence[str], wanted: Iterable[str], option: str) -> None:
 
 
 def refuse_clashes(names: Iterable[str], added: Iterable[str] = (), remedy: str = "Rename or drop it") -> None:
-    """Spark and its file formats do not tell names apart by case."""
+    """Refuses column names that repeat or are among `added`, ignoring case as Spark and its file formats do."""
     seen = {name.casefold(): "the output adds a column of that name" for name in added}
     for name in names:
         if name.casefold() in seen:
@@ -60,7 +60,7 @@ def refuse_clashes(names: Iterable[str], added: Iterable[str] = (), remedy: str 
 
 
 def column_of(table: pa.Table, name: str) -> pa.Array:
-    """In one piece."""
+    """Returns a table's column as one contiguous array."""
     column = table[name]
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 

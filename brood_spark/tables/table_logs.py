@@ -1,4 +1,4 @@
-"""Recognises folders that have a log of their own. Their files include deleted rows, so the log must decide."""
+"""Recognises folders that have a transaction log. Their files include deleted rows, so the log must decide."""
 
 import json
 import re

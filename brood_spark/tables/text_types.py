@@ -46,7 +46,7 @@ def converted_schema(schema: pa.Schema, conversions: Mapping[str, Conversion]) -
 
 
 class TextTypes:
-    """Decides for one column at a time, knowing which decimal marks the others show."""
+    """Infers the type of one text column at a time, knowing which decimal marks the others show."""
 
     def __init__(self, source: Source, profile: Profile, settings: Csv) -> None:
         self.source = source
@@ -56,7 +56,10 @@ class TextTypes:
         self.marks = {mark for mark, proof in SHOWING.items() if any(proof & kinds.keys() for kinds in numeric)}
 
     def as_feature(self, name: str, numeric: bool = False) -> Conversion | None:
-        """None for a column that stays as it is stored. With `numeric`, it must hold numbers."""
+        """Returns the conversion that makes a text column a feature, or None if it stays as it is stored.
+
+        With `numeric`, the column must hold numbers.
+        """
         kind = self.source.schema.field(name).type
         column = self.columns[name]
         if not pa.types.is_string(kind):
@@ -72,7 +75,7 @@ class TextTypes:
         return Conversion(pa.int64() if whole else pa.float64(), mark, self.settings.missing)
 
     def as_carried(self, name: str) -> Conversion | None:
-        """Typed only if every cell could be written back just as it was."""
+        """Returns a carried text column's conversion, or None unless every cell could be written back unchanged."""
         column = self.columns[name]
         if name not in self.source.untyped or sum(seen.cells for seen in column.kinds.values()) < column.present:
             return None

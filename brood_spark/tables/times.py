@@ -16,7 +16,7 @@ _DATE_DIGITS = (1e4, 1e14)  # from 12026, a month, to 20261231235959
 
 
 def readings_of(column: pa.Array) -> frozenset[str] | None:
-    """Returns the ways in which all values can be read as times, or None if all are missing.
+    """Returns the formats ("readings") in which all values can be read as times, or None if all are missing.
 
     The readings of a whole column are those that all its batches share.
     """
@@ -44,7 +44,7 @@ def readings_of(column: pa.Array) -> frozenset[str] | None:
 
 
 def chosen_reading(name: str, readings: frozenset[str] | None, example: object) -> str:
-    """Picks the column's one reading as dates, or else `NUMBER`. It refuses a column with several, or with none."""
+    """Picks the column's one date format, or else `NUMBER`. It refuses a column with several, or with none."""
     if not readings:
         raise InputError(
             f"The column {name!r} holds {example!r}, and cannot be read as times throughout. "
@@ -81,7 +81,7 @@ def moments_in(column: pa.Array, reading: str) -> np.ndarray:
 
 
 def shown_moment(moment: float, reading: str) -> str:
-    """Writes a value of `moments_in` for people."""
+    """Formats a value of `moments_in` for people to read."""
     if reading == NUMBER:
         return f"{moment:.15g}"
     text = str(np.datetime64(round(moment * 86400), "s")).replace("T", " ")

@@ -40,7 +40,7 @@ def is_number(kind: pa.DataType) -> bool:
 
 
 def is_plain(kind: pa.DataType) -> bool:
-    """Whether its values can be levels or classes."""
+    """Tells whether a type's values can be levels or classes: numbers, booleans or text."""
     return is_number(kind) or types.is_boolean(kind) or types.is_string(kind)
 
 
@@ -53,19 +53,19 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def is_vector(kind: pa.DataType) -> bool:
-    """pyspark.ml's."""
+    """Tells whether a type is the struct in which pyspark.ml stores a Vector."""
     return types.is_struct(kind) and [field.name for field in kind] == ["type", "size", "indices", "values"]
 
 
 def plainest(kind: pa.DataType) -> pa.DataType:
-    """One type for the ways in which Arrow can lay out the same values."""
+    """Returns one canonical type for the ways in which Arrow can lay out the same values."""
     if getattr(kind, "extension_name", None) == "pandas.period":  # as Arrow reads it where pandas has not named it
         return pa.int64()
     return plainest(kind.value_type) if types.is_dictionary(kind) else _PLAINER.get(kind, kind)
 
 
 def whole_range(kind: pa.DataType) -> tuple[float, float]:
-    """The values that a type of whole numbers and a double can both hold; NaN for other types."""
+    """Returns the range that both a type of whole numbers and a double hold exactly, or NaNs for other types."""
     if types.is_decimal(kind) and kind.scale == 0:
         size = min(10**kind.precision - 1, EXACT_INTEGERS)
         return -size, size
@@ -78,7 +78,7 @@ def whole_range(kind: pa.DataType) -> tuple[float, float]:
 
 
 def widest(kinds: Iterable[pa.DataType]) -> pa.DataType | None:
-    """The type that holds the values of all these, if there is one."""
+    """Returns the type that holds the values of all these types, or None if there is none."""
     kinds = list(dict.fromkeys(kinds))
     if len(kinds) > 1 and pa.float32() in kinds:
         kinds.append(pa.float64())
@@ -90,7 +90,7 @@ def widest(kinds: Iterable[pa.DataType]) -> pa.DataType | None:
 
 
 def for_spark(kind: pa.DataType) -> pa.DataType:
-    """The nearest type that Spark has."""
+    """Returns the nearest Arrow type that Spark supports."""
     kind = plainest(kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind)
     if types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz)
@@ -108,7 +108,7 @@ def for_spark(kind: pa.DataType) -> pa.DataType:
 
 
 def spark_field(field: pa.Field) -> dict[str, object]:
-    """In Spark's JSON. A column that came from Spark keeps its user-defined type and its metadata."""
+    """Describes a field in Spark's JSON. A column that came from Spark keeps its user-defined type and its metadata."""
     if stored := (field.metadata or {}).get(SPARK_FIELD):
         return json.loads(stored) | {"name": field.name, "nullable": True}
     return {"name": field.name, "type": _spark_type(for_spark(field.type)), "nullable": True, "metadata": {}}
@@ -130,7 +130,7 @@ def _spark_type(kind: pa.DataType) -> object:
 
 
 def sql_name(kind: pa.DataType) -> str:
-    """Of a plain type, as a stored model names its label's."""
+    """Returns the Spark SQL name of a number, boolean or text type, as a stored model records its label's type."""
     name = str(_spark_type(for_spark(kind)))
     return _SQL_NAMES.get(name, name)
 

@@ -25,7 +25,7 @@ def write(tables: Blocks[pa.Table], schema: pa.Schema, folder: str) -> None:
 
 
 def write_and_sum(tables: Blocks[tuple[pa.Table, S]], schema: pa.Schema, folder: str) -> S:
-    """Each table comes with a finding about it, and their sum is returned. `folder` is a URI."""
+    """Writes tables as Parquet to the URI `folder`, and returns the sum of the statistics that are paired with them."""
     if not folder.startswith("file:"):
         from brood_spark.tables.spark.frames import to_frame
 
@@ -46,7 +46,10 @@ def _added(a: S, b: S) -> S:
 
 
 def _write_part(path: Path, pairs: Iterator[tuple[pa.Table, S]], schema: pa.Schema) -> list[S]:
-    """Under a hidden name until it is whole, so that a task can run twice."""
+    """Writes one task's Parquet file, and returns its summed statistics in a list, which is empty without tables.
+
+    The file has a hidden name until it is complete, so that a task can run twice.
+    """
     hidden = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     findings: list[S] = []
     held: list[pa.Table] = []

@@ -34,7 +34,10 @@ COLLECTED_PARTS = 8  # above this many partitions, a reduction takes a step on t
 
 
 class _Source(NamedTuple):
-    """Steps are composed in Python, so a chain of them is one UDF and the plan stays small."""
+    """A DataFrame, and the function that turns each of its partitions into items.
+
+    Steps are composed in Python, so a chain of them is one UDF and the plan stays small.
+    """
 
     frame: DataFrame
     read: Callable[[Iterator[pa.RecordBatch]], Iterable[Any]]  # a partition's batches → its items
@@ -45,7 +48,7 @@ class _Source(NamedTuple):
         return self._replace(read=lambda batches: step(read(batches)))
 
     def run(self, schema: StructType | str, barrier: bool = False) -> DataFrame:
-        """The items are Arrow batches of this schema."""
+        """Returns a lazy DataFrame of the items, which must be Arrow batches of this schema."""
         read = self.read
 
         def task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -57,7 +60,7 @@ class _Source(NamedTuple):
 
 @contextmanager
 def task_refusals() -> Iterator[None]:
-    """Spark hands back a task's exception as text. Bad input that a task met is bad input here too."""
+    """Raises a task's InputError again on the driver, where Spark hands it back only as text."""
     try:
         yield
     except (PySparkException, Py4JJavaError) as error:
@@ -71,7 +74,7 @@ def _values(frames: Iterator[Any]) -> Iterator[Any]:
 
 
 def _task_number() -> int:
-    """The same on a retry, so that no item is lost or counted twice."""
+    """Returns the task's partition number. It is the same on a retry, so no item is lost or counted twice."""
     context = TaskContext.get()
     return context.partitionId() if context else 0
 
@@ -90,12 +93,12 @@ class SparkBlocks(Blocks[T]):
     def of_frame(
         engine: Cluster, frame: DataFrame, read: Callable[[Iterator[pa.RecordBatch]], Iterable[T]]
     ) -> "SparkBlocks[T]":
-        """What `read` makes of each partition's batches."""
+        """Returns the items that `read` makes of each partition's Arrow batches."""
         return SparkBlocks(engine, [_Source(frame, read, None)])
 
     @staticmethod
     def of_items(engine: Cluster, items: Sequence[T]) -> "SparkBlocks[T]":
-        """Each task takes a run of neighbouring items."""
+        """Distributes a sequence over tasks, each of which takes consecutive items."""
         partitions = max(1, min(len(items), max(engine.slots, len(items) // ITEMS_PER_TASK)))
 
         def read(batches: Iterator[pa.RecordBatch]) -> Iterator[T]:
@@ -161,7 +164,7 @@ class SparkBlocks(Blocks[T]):
         return self.engine.scope()
 
     def to_frame(self, schema: StructType) -> DataFrame:
-        """The items are Arrow batches with these columns."""
+        """Returns a lazy DataFrame of the items, which must be Arrow batches with these columns."""
         sources = [
             source._replace(frame=unconstrained(source.frame).toDF(*source.frame.columns)) for source in self.sources
         ]
@@ -169,7 +172,7 @@ class SparkBlocks(Blocks[T]):
 
     @property
     def _partitions(self) -> int:
-        """With a guess for those that are unknown."""
+        """Returns the number of partitions, with a guess for the sources whose number is unknown."""
         return sum(source.partitions or 4 * self.slots for source in self.sources)
 
     def _packed(self, routes: np.ndarray, barrier: bool = False) -> DataFrame:

@@ -1,4 +1,4 @@
-"""A Spark session's slots and settings, and what has been cached in it."""
+"""A Spark session's task slots and settings, and what has been cached in it."""
 
 import functools
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 
 class Cluster:
-    """Reads the session's settings and changes none."""
+    """A view of a Spark session, which reads its settings and changes none."""
 
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark

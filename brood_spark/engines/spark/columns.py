@@ -1,15 +1,17 @@
-"""Columns by position, so that no user's name is ever parsed."""
+"""Refers to columns by position, so that Spark never parses a user's column name."""
 
 from pyspark.sql import DataFrame, functions
 
 
 def by_position(frame: DataFrame) -> DataFrame:
-    """With the columns named c0, c1, …"""
+    """Returns the DataFrame with its columns renamed to c0, c1, and so on."""
     return frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
 
 
 def unconstrained(frame: DataFrame) -> DataFrame:
-    """The same rows by position, for use under a join or a filter.
+    """Returns the same rows without the optimiser's known conditions, for use under a join or a filter.
+
+    The columns are renamed by position.
 
     Spark's optimiser doubles a known condition for each renamed column in it, so after `dropna()` on 30
     columns it would never finish. It forgets conditions at an unpivot. A union renumbers an unpivot's

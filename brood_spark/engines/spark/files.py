@@ -64,7 +64,7 @@ class HadoopFiles(Files):
             self.system = self.system.getRawFileSystem()  # writes no .crc files
 
     def path(self, text: str) -> JavaObject:
-        """Hadoop needs the slash after a bucket's name."""
+        """Returns a Hadoop `Path`, with the slash that Hadoop needs after a bucket's name."""
         return self.jvm.org.apache.hadoop.fs.Path(re.sub(r"^([\w+.-]+://[^/]+)$", r"\1/", text))
 
     def stat(self, path: str) -> Entry | None:
@@ -74,8 +74,8 @@ class HadoopFiles(Files):
         return Entry(status.isDirectory(), status.getModificationTime() / 1000)
 
     def children(self, folder: str) -> list[Child]:
-        found = _call(lambda: self.system.listStatus(self.path(folder)))
-        return [Child(status.getPath().getName(), status.isDirectory(), status.getLen()) for status in found]
+        statuses = _call(lambda: self.system.listStatus(self.path(folder)))
+        return [Child(status.getPath().getName(), status.isDirectory(), status.getLen()) for status in statuses]
 
     def open(self, path: str) -> pa.NativeFile:
         size = _call(lambda: self.system.getFileStatus(self.path(path)).getLen())

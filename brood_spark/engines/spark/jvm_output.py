@@ -1,4 +1,4 @@
-"""Keeps what a new JVM prints off the terminal, and at hand for when the run fails.
+"""Captures what a new JVM prints, so that it stays off the terminal and can be shown if the run fails.
 
 Java, Hadoop and Spark all warn while they start, before any log level applies, and no property stops that.
 """
@@ -19,7 +19,7 @@ STREAMS = (1, 2)  # standard output and standard error
 
 
 class JvmOutput:
-    """A context. An unexpected error that leaves it carries the JVM's last lines as a note."""
+    """A context that captures the JVM's output, and adds its last lines as a note to an unexpected error."""
 
     def __init__(self) -> None:
         self.lines: deque[str] = deque(maxlen=KEPT_LINES)
@@ -36,7 +36,7 @@ class JvmOutput:
 
     @contextmanager
     def inherited(self) -> Iterator[None]:
-        """Processes that start within it write here for as long as they live. Use it once."""
+        """Captures the output of processes that start within this context, for as long as they live. Use it once."""
         sys.stdout.flush()
         sys.stderr.flush()
         originals = {stream: os.dup(stream) for stream in STREAMS}
@@ -51,7 +51,7 @@ class JvmOutput:
             os.close(self._writing)
 
     def last_line(self) -> str:
-        """Of a JVM that has ended; the frames of a stack trace do not count."""
+        """Returns the last line that a JVM printed before it ended, skipping the frames of a stack trace."""
         self._reader.join(timeout=2)
         return next((line for line in reversed(self.lines.copy()) if not line[0].isspace()), "")
 

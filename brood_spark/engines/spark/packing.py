@@ -22,7 +22,10 @@ _ARROW_SCHEMA = pa.schema(
 
 
 def pack(items: Iterable[tuple[int, int, object]], routes: np.ndarray, first: int) -> Iterator[pa.RecordBatch]:
-    """Items are (part, rank, value), numbered from `first`. An item's last piece has `pending` 0, the others less."""
+    """Pickles (part, rank, value) items, and yields them as Arrow batches with a row for each piece.
+
+    Items are numbered from `first`. An item's last piece has `pending` 0, and the others less.
+    """
     rows: list[tuple[int, int, int, int, int, memoryview]] = []
 
     def flush() -> pa.RecordBatch:
@@ -41,7 +44,7 @@ def pack(items: Iterable[tuple[int, int, object]], routes: np.ndarray, first: in
 
 
 def _binary(pieces: list[memoryview]) -> pa.Array:
-    """From buffers, since `pa.array` never lets go of a memoryview that it has read."""
+    """Builds a binary array from buffers, since `pa.array` never releases a memoryview that it has read."""
     offsets = np.cumsum([0, *map(len, pieces)], dtype=np.int32)
     return pa.Array.from_buffers(
         pa.binary(), len(pieces), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(pieces))]
@@ -49,7 +52,10 @@ def _binary(pieces: list[memoryview]) -> pa.Array:
 
 
 def _pickled(value: object) -> list[memoryview]:
-    """In pieces. Writing to a file, pickle hands over a large array as it is, where `dumps` would copy it."""
+    """Pickles a value, and returns it in pieces.
+
+    Writing to a file, pickle hands over a large array as it is, where `dumps` would copy it.
+    """
     written: list[bytes] = []
     pickle.dump(value, SimpleNamespace(write=written.append), protocol=5)
     views = (pickle.PickleBuffer(chunk).raw() for chunk in written)
@@ -57,7 +63,7 @@ def _pickled(value: object) -> list[memoryview]:
 
 
 def unpack(rows: Iterable[Any]) -> Iterator[tuple[int, Any]]:
-    """(part, value), from rows of (part, pending, piece) in order."""
+    """Yields the unpickled (part, value) pairs, from rows of (part, pending, piece) in order."""
     pieces = []
     for part, pending, piece in rows:
         pieces.append(piece)
@@ -74,7 +80,7 @@ def rows_of(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, int, pa.Bu
 
 
 def routes_to(parts: int) -> np.ndarray:
-    """For each part, a number that Spark's hash partitioning (Murmur3, seed 42) sends to that partition.
+    """Returns for each part a key that Spark's hash partitioning (Murmur3, seed 42) sends to that partition.
 
     Plain part numbers would collide, leaving some tasks two cells and others none.
     """

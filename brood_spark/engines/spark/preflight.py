@@ -33,19 +33,22 @@ PROBED_FILES = 1000
 
 
 def version_probe() -> Callable[..., str]:
-    """A nested function travels by value, so it runs where this package is missing."""
+    """Returns a function that reports the installed package versions as JSON.
+
+    A nested function is pickled by value, so it runs where this package is missing.
+    """
     names = list(AGREEMENT)
 
     def probe(*_: int) -> str:
         import importlib
 
-        found = {}
+        installed = {}
         for name in names:
             try:
-                found[name] = importlib.import_module(name).__version__
+                installed[name] = importlib.import_module(name).__version__
             except ImportError:
-                found[name] = None
-        return json.dumps(found)
+                installed[name] = None
+        return json.dumps(installed)
 
     return probe
 
@@ -55,7 +58,7 @@ def versions() -> dict[str, str]:
 
 
 def _answers_of_executors(engine: Cluster, question: Callable[..., str]) -> set[str]:
-    """Asks in one task for each slot."""
+    """Runs `question` in as many tasks as there are task slots, and returns the distinct answers."""
     slots = engine.count_slots()
     ask = functions.udf(question, "string", useArrow=False)
     return {answer for (answer,) in engine.spark.range(0, slots, 1, slots).select(ask("id")).collect()}
@@ -104,7 +107,10 @@ def check_executors(engine: Cluster) -> None:
 
 
 def with_workers_checked(engine: Cluster, settings: Settings) -> Settings:
-    """XGBoost's workers must all start at once, which Spark's barrier mode arranges."""
+    """Returns the settings to train with, and refuses a number of XGBoost workers that cannot start.
+
+    The workers must all start at once, which Spark's barrier mode arranges. Dynamic allocation allows only one.
+    """
     workers = settings.engine.workers
     if _allocates_dynamically(engine):
         remedy = "Set spark.dynamicAllocation.enabled=false to train on several workers"
@@ -132,7 +138,7 @@ def lone_worker_cores(engine: Cluster) -> int | None:
 
 
 def machines(engine: Cluster) -> int:
-    """How many hosts have an executor now; at least 1. On Kubernetes each pod is a host."""
+    """Returns how many hosts have an executor now, and at least 1. On Kubernetes each pod is a host."""
     if engine.setting("spark.master").startswith("local"):
         return 1
     if engine.connect:
@@ -143,7 +149,7 @@ def machines(engine: Cluster) -> int:
 
 
 def worker_memory(engine: Cluster) -> int | None:
-    """The bytes that the Python process of one XGBoost worker can count on, or None where Spark does not tell.
+    """Returns the bytes that one XGBoost worker's Python process can count on, or None where Spark does not tell.
 
     On YARN and Kubernetes, `spark.executor.memoryOverhead` raises it. Elsewhere it is what the heap leaves of
     the machine. Where `spark.executor.pyspark.memory` is set, that decides.
@@ -165,7 +171,7 @@ def worker_memory(engine: Cluster) -> int | None:
 
 
 def _overhead(engine: Cluster, heap: int) -> int:
-    """What an executor's container holds beside the heap, by Spark's own defaults."""
+    """Returns the bytes that an executor's container holds beside the heap, as set or by Spark's own defaults."""
     if given := engine.setting("spark.executor.memoryOverhead"):
         return _bytes(given)
     usual_factor = engine.setting("spark.kubernetes.memoryOverheadFactor", "0.1")
@@ -174,6 +180,6 @@ def _overhead(engine: Cluster, heap: int) -> int:
 
 
 def _bytes(size: str) -> int:
-    """Of one of Spark's memory settings, where a bare number counts mebibytes."""
+    """Converts one of Spark's memory settings to bytes. A bare number counts mebibytes."""
     number, unit = re.findall(r"(\d+)\s*([bkmgtp]?)", size.lower())[0]
     return int(number) * 1024 ** "bkmgtp".index(unit or "m")

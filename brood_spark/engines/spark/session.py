@@ -1,4 +1,4 @@
-"""Starts Spark for a command, or borrows the session that is there."""
+"""Starts a Spark session for a command, or reuses the active one."""
 
 import os
 import sys
@@ -32,7 +32,10 @@ JAVA_OPTIONS = (
 
 
 def local_properties() -> dict[str, str]:
-    """On loopback, sized to the machine. Python workers need memory too, so the JVM gets a quarter."""
+    """Returns the Spark properties for local mode: bound to loopback, and sized to the machine.
+
+    Python workers need memory too, so the JVM gets a quarter.
+    """
     return {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
@@ -57,7 +60,10 @@ def local_properties() -> dict[str, str]:
 
 @contextmanager
 def engine_for(master: str | None, tables: bool = False) -> Iterator[SparkEngine]:
-    """Stops the session only if it started it. With `tables`, a new session has the Hive catalog."""
+    """Yields an engine on the active Spark session or on a new one, and stops only a session that it started.
+
+    With `tables`, a new session has the Hive catalog.
+    """
     with ExitStack() as stack:
         engine = SparkEngine(SparkSession.getActiveSession() or stack.enter_context(_started(master, tables)))
         with engine.scope(), _stage_progress(engine):
@@ -65,7 +71,7 @@ def engine_for(master: str | None, tables: bool = False) -> Iterator[SparkEngine
 
 
 def _started(master: str | None, tables: bool) -> AbstractContextManager[SparkSession]:
-    """A session is a context that stops it."""
+    """Starts or connects to a Spark session, and returns a context that stops it on exit."""
     _silence_query_errors()
     if remote := master if (master or "").startswith("sc://") else not master and os.environ.get("SPARK_REMOTE"):
         return SparkSession.builder.remote(remote).config(map={**WRITING}).getOrCreate()
@@ -108,7 +114,10 @@ def _set_unless_given(spark: SparkSession, properties: Mapping[str, str]) -> Non
 
 
 def _silence_query_errors() -> None:
-    """PySpark 4 logs these with their stack traces, even where the caller expects and handles them."""
+    """Turns off PySpark 4's logging of query errors.
+
+    It logs them with their stack traces, even where the caller expects and handles them.
+    """
     with suppress(ImportError):
         from pyspark.logger import PySparkLogger
 
@@ -118,7 +127,7 @@ def _silence_query_errors() -> None:
 
 @contextmanager
 def _stage_progress(engine: SparkEngine) -> Iterator[None]:
-    """Reports on stages that run long. Spark Connect has no status tracker."""
+    """Logs the progress of long stages, except on Spark Connect, which has no status tracker."""
     done = threading.Event()
 
     def watch() -> None:

@@ -56,13 +56,13 @@ class Footers:
         return Footers(
             footers,
             pa.schema([*map(_merged, fields.values()), *partitions]),
-            frozenset(name for name, found in fields.items() if pa.types.is_dictionary(found[0].type)),
+            frozenset(name for name, versions in fields.items() if pa.types.is_dictionary(versions[0].type)),
             {name: file.name for schema, file in schemas.items() for name in fields.keys() - schema.names - elsewhere},
         )
 
 
 def columnar_source(engine: Engine, listing: Listing, footers: Footers) -> Source:
-    """Each task opens the files itself."""
+    """Returns Parquet, ORC or Feather files as a `Source`. Each task opens the files itself."""
     schema = footers.schema
     kind = listing.format
     partitions = listing.partitions
@@ -85,7 +85,7 @@ def columnar_source(engine: Engine, listing: Listing, footers: Footers) -> Sourc
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """With just these columns, of these types. Those that it lacks are null."""
+    """Returns the table with just the schema's columns, cast to its types. Columns that the table lacks are null."""
     held = set(table.column_names)
 
     def column(field: pa.Field) -> pa.ChunkedArray | pa.Array:
@@ -157,12 +157,15 @@ def _orc_field(field: pa.Field) -> pa.Field:
 
 
 def _instant(field: pa.Field) -> pa.Field:
-    """Spark stores its timestamps without saying that they are in UTC."""
+    """Marks a timestamp field as microseconds in UTC, since Spark stores its timestamps without saying so."""
     return field.with_type(pa.timestamp("us", "UTC")) if pa.types.is_timestamp(field.type) else field
 
 
 def _merged(fields: list[pa.Field]) -> pa.Field:
-    """Timestamps become microseconds, so that Spark can read what we write."""
+    """Merges one column's fields from several files, and refuses types that no one type can hold.
+
+    Timestamps become microseconds, so that Spark can read what we write.
+    """
     kinds = [plainest(field.type) for field in fields]
     kinds = [pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else kind for kind in kinds]
     if all(pa.types.is_timestamp(kind) and kind.tz for kind in kinds):

@@ -1,4 +1,4 @@
-"""Reads CSV and its kin as text, with Arrow's parser, and lets no row go missing or be misread on the way."""
+"""Reads CSV and other delimited files as text, with Arrow's parser, and lets no row go missing or be misread."""
 
 import codecs
 import functools
@@ -25,9 +25,9 @@ _PADDING = " \t\r\n\u00a0\ufeff"
 
 
 def delimited_source(engine: Engine, listing: Listing, runs: RunReader, settings: Csv, known: Sequence[str]) -> Source:
-    """`known` are names that the header should hold."""
-    found = in_threads(lambda file: _header(listing, file, settings, known), listing.files)
-    headers = {file: header for file, header in zip(listing.files, found, strict=True) if header}
+    """Returns delimited files as a `Source` of text columns. `known` are names that the header should hold."""
+    file_headers = in_threads(lambda file: _header(listing, file, settings, known), listing.files)
+    headers = {file: header for file, header in zip(listing.files, file_headers, strict=True) if header}
     if not headers:
         raise InputError("The input is empty: it has no rows.")
     first = next(iter(headers.values()))
@@ -40,7 +40,7 @@ def delimited_source(engine: Engine, listing: Listing, runs: RunReader, settings
 
     @functools.cache
     def whole() -> set[DataFile]:
-        """The files that cannot be cut at any line end."""
+        """Returns the files that one task must read whole, since they cannot be split at just any line end."""
         if "\n".encode(settings.encoding or "utf-8") != b"\n":
             return set(headers)
         large = [
@@ -96,7 +96,10 @@ class _Parser:
         return ((run.file, block) for block in header.quoting.records(blocks, run.file.name))
 
     def cut_in_a_cell(self, run: Run) -> list[DataFile]:
-        """The first run starts outside quotes. So if every run ends outside them, every run starts so too."""
+        """Returns the file in a list if this run of lines is badly quoted or ends within quotes, else an empty list.
+
+        The first run starts outside quotes. So if every run ends outside them, every run starts so too.
+        """
         try:
             for _ in self.records(run):
                 pass
@@ -158,7 +161,7 @@ def _ragged(file: DataFile, header: Header, row: str) -> InputError:
 
 
 def _data_rows(table: pa.Table, header: Header) -> pa.Table:
-    """Without blank rows, and without the header where files were joined end to end."""
+    """Drops blank rows, and the repeats of the header where files were concatenated."""
     others = []
     if all(column.null_count for column in table.columns):
         others.append(functools.reduce(pc.and_, (column.is_null() for column in table.columns)))

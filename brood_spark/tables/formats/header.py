@@ -1,4 +1,4 @@
-"""Finds a delimited file's header. The delimiter is the one under which it holds the names that we were given."""
+"""Finds a delimited file's header. The delimiter is the one under which it holds the expected column names."""
 
 import csv
 import io
@@ -38,12 +38,15 @@ class _Row(NamedTuple):
 
 
 def trimmed(cells: Sequence[str]) -> list[str]:
-    """Without the empty ones at the end."""
+    """Returns the cells without the empty ones at the end."""
     return list(cells[: max((i + 1 for i, cell in enumerate(cells) if cell), default=0)])
 
 
 def header_of(head: str, settings: Csv, known: Sequence[str]) -> Header | None:
-    """None for an empty file. `known` are names that the header should hold, which tell it from a title."""
+    """Finds the header, delimiter and quoting in a file's first lines, or returns None for an empty file.
+
+    `known` are names that the header should hold, which tell it from a title.
+    """
     given = settings.delimiter and settings.delimiter.replace("\\t", "\t")
     if given and not (len(given) == 1 and given.isascii()):
         raise InputError("csv.delimiter must be one ASCII character.")
@@ -79,7 +82,7 @@ def header_of(head: str, settings: Csv, known: Sequence[str]) -> Header | None:
 
 
 def _is_in_apostrophes(name: str, lines: list[str]) -> bool:
-    """Where it first stands as a cell."""
+    """Tells whether `name` is in single quotes where it first appears as a cell."""
     cell = re.search(rf"""(?m)(?:^|[,;\t|]) *(['"]?){re.escape(name)}\1 *(?:[,;\t|\r]|$)""", "".join(lines))
     return bool(cell and cell[1] == "'")
 
@@ -89,7 +92,7 @@ def _is_well_quoted(quoting: Quoting, lines: bytes) -> bool:
 
 
 def _rows(lines: list[str], delimiter: str, quote: str) -> list[_Row]:
-    """Those that are not blank."""
+    """Parses lines into rows of cells, and returns those that are not blank."""
     ends = [0, *itertools.accumulate(map(len, lines))]
     reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
     rows = []
@@ -106,7 +109,7 @@ def _rows(lines: list[str], delimiter: str, quote: str) -> list[_Row]:
 def _located(
     readings: dict[Quoting, list[_Row]], known: Sequence[str], settings: Csv
 ) -> tuple[Quoting, list[_Row], int]:
-    """The reading that fits, and the number of its first row that is no title."""
+    """Returns the best-fitting delimiter and quote, their rows, and the index of the first row that is no title."""
 
     def held(row: _Row) -> int:
         return len(set(known).intersection(row.cells))
@@ -124,7 +127,10 @@ def _located(
 
 
 def _usual(rows: list[_Row]) -> tuple[bool, int, int]:
-    """Whether most rows have several cells; how many rows have the commonest number of them; that number."""
+    """Scores how regular the rows are, so that delimiters can be compared.
+
+    It returns whether the commonest number of cells is above one, how many rows have that number, and the number.
+    """
     width, count = Counter(len(row.cells) for row in rows).most_common(1)[0] if rows else (0, 0)
     return width > 1, count, width
 

@@ -37,7 +37,7 @@ def json_source(engine: Engine, listing: Listing, runs: RunReader) -> Source:
             kinds.setdefault(name, []).append(kind)
     if not kinds:
         raise InputError("The input is empty: it has no rows.")
-    stored = {name: widest(found) or pa.string() for name, found in kinds.items()}
+    stored = {name: widest(block_types) or pa.string() for name, block_types in kinds.items()}
     partitions = pa.schema(field for field in listing.partitions if field.name not in stored)
 
     def read(columns: list[str]) -> Blocks[pa.Table]:

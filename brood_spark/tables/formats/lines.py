@@ -23,7 +23,7 @@ NOT_UTF8 = (
 
 
 class Run(NamedTuple):
-    """Lines that follow each other in a file."""
+    """A run: consecutive lines of one file, which one task reads."""
 
     file: DataFile
     first: bool  # it starts the file
@@ -31,7 +31,7 @@ class Run(NamedTuple):
 
 
 class RunReader(Protocol):
-    """A back end's way to the bytes. A file among `whole` is one run."""
+    """How a back end reads files and passes each run of lines to `consume`. A file among `whole` is one run."""
 
     def __call__(
         self, files: list[DataFile], whole: Collection[DataFile], consume: Callable[[Run], Iterable[T]]
@@ -39,7 +39,7 @@ class RunReader(Protocol):
 
 
 def local_runs(engine: Engine) -> RunReader:
-    """Each task opens the files itself."""
+    """Returns a `RunReader` whose tasks open the files themselves."""
 
     def read(files: list[DataFile], whole: Collection[DataFile], consume: Callable[[Run], Iterable[T]]) -> Blocks[T]:
         spans = []
@@ -52,7 +52,7 @@ def local_runs(engine: Engine) -> RunReader:
 
 
 def _pieces(file: DataFile, start: int, stop: int) -> Iterator[bytes]:
-    """The lines that start from `start` and before `stop`."""
+    """Yields in pieces the lines that begin from byte `start` and before `stop`, or all of a compressed file."""
     with undamaged(file), file.open() as raw:
         if file.compression:
             unpacked = file.unpacked(raw)
@@ -67,7 +67,7 @@ def _pieces(file: DataFile, start: int, stop: int) -> Iterator[bytes]:
 
 
 def head_of(system: Files, file: DataFile, lines: int) -> bytes:
-    """About that many first lines, or fewer long ones."""
+    """Returns about the first `lines` lines of a file, or fewer if they are long."""
     head = b""
     with undamaged(file), system.open(file.uri) as raw, file.unpacked(raw) as stream:
         while head.count(b"\n") < (lines if len(head) < 1 << 20 else 3) and len(head) < 1 << 24:
@@ -78,7 +78,7 @@ def head_of(system: Files, file: DataFile, lines: int) -> bytes:
 
 
 def whole_lines(run: Run, encoding: str | None = None) -> Iterator[bytes]:
-    """In UTF-8 without a BOM, and in blocks that end a line."""
+    """Yields a run's bytes in UTF-8 without a BOM, in blocks that each end at a line end."""
     pieces = run.pieces
     if encoding:
         decoder = codecs.getincrementaldecoder(encoding)()

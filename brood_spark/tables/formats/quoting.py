@@ -37,11 +37,11 @@ class Quoting:
         return f"[{self._blanks}]*"
 
     def is_closed(self, lines: bytes) -> bool:
-        """Whether they are well quoted, and end outside quotes."""
+        """Tells whether the lines are validly quoted, and end outside quotes."""
         return self.quote.encode() not in lines or self._matches(lines, "")
 
     def is_open(self, lines: bytes) -> bool:
-        """Whether they are well quoted, and end within a cell."""
+        """Tells whether the lines are validly quoted, and end within a quoted cell."""
         return self._matches(lines, f"{self._padding}{self.quote}{self._inside}")
 
     def _matches(self, lines: bytes, ending: str) -> bool:
@@ -70,7 +70,7 @@ class Quoting:
             raise InputError(f"A quote in {file} is never closed. Close it.")
 
     def standard(self, records: bytes) -> bytes:
-        """Without padding before quotes, and with doubled quotes in cells, as Arrow needs them."""
+        """Rewrites records as Arrow needs them: without padding before quotes, and with doubled quotes in cells."""
         quote = self.quote.encode()
         padded = pc.match_substring_regex(
             pa.scalar(records, pa.large_binary()), rf"(?:\A|[{self._ends}])[{self._blanks}]+{self.quote}"

@@ -54,7 +54,10 @@ def _read(footer: Footer, kind: str, times: Mapping[str, pa.DataType]) -> pa.Tab
 
 
 def _holds_early_times(column: pa.ChunkedArray) -> bool:
-    """Times within lists and structs count as early without a look."""
+    """Tells whether a column holds times so early that the legacy calendar may shift them.
+
+    Times within lists and structs count as early without being checked.
+    """
     if pa.types.is_nested(column.type):
         return True
     if pa.types.is_integer(column.type):  # ORC's form of a timestamp without a zone, which is never rebased

@@ -63,7 +63,7 @@ def frame_source(engine: SparkEngine, frame: DataFrame) -> Source:
 
 
 def to_frame(tables: Blocks[pa.Table], schema: pa.Schema) -> DataFrame:
-    """Lazily."""
+    """Returns Arrow batches as a lazy Spark DataFrame with this schema."""
     assert isinstance(tables, SparkBlocks)
     wanted = [StructField.fromJson(spark_field(field)) for field in schema]
     kinds = list(map(_arrow_type, wanted))
@@ -81,7 +81,7 @@ def to_frame(tables: Blocks[pa.Table], schema: pa.Schema) -> DataFrame:
 
 
 def _arrow_type(field: StructField) -> pa.DataType | None:
-    """None for the intervals that Arrow lacks, which travel as text."""
+    """Returns a Spark field's Arrow type, or None for the intervals that Arrow lacks, which are sent as text."""
     try:
         return plainest(to_arrow_type(field.dataType, **_IN_UTC))
     except (PySparkException, TypeError):

@@ -22,7 +22,10 @@ T = TypeVar("T")
 
 
 def remote_runs(engine: SparkEngine) -> RunReader:
-    """Spark cuts the files at line feeds and decodes nothing, so the lines join up to the bytes again."""
+    """Returns a `RunReader` that reads files through Spark's text source.
+
+    Spark cuts the files at line feeds and decodes nothing, so the lines join up to the bytes again.
+    """
 
     def lines(files: list[DataFile]) -> DataFrame:
         text = engine.spark.read.options(lineSep="\n", recursiveFileLookup=True).text([unglobbed(f.uri) for f in files])
@@ -32,8 +35,8 @@ def remote_runs(engine: SparkEngine) -> RunReader:
         by_uri = {file.uri: file for file in files}
 
         def runs(batches: Iterator[pa.RecordBatch]) -> Iterator[T]:
-            for (path, start), found in itertools.groupby(_stretches(batches), lambda stretch: stretch[:2]):
-                pieces = (b"\n" + stretch[2] if i else stretch[2] for i, stretch in enumerate(found))
+            for (path, start), stretches in itertools.groupby(_stretches(batches), lambda stretch: stretch[:2]):
+                pieces = (b"\n" + stretch[2] if i else stretch[2] for i, stretch in enumerate(stretches))
                 yield from consume(Run(by_uri[unquote(path)], not start, pieces))
 
         frames = []
@@ -49,7 +52,7 @@ def remote_runs(engine: SparkEngine) -> RunReader:
 
 
 def _stretches(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[str, int, bytes]]:
-    """(file, the start of its split, lines joined)."""
+    """Yields (file, the start of its split, joined lines) for each stretch of a batch that comes from one split."""
     for batch in filter(len, batches):
         files = pc.dictionary_encode(batch["path"]).indices.to_numpy()
         starts = np.flatnonzero(run_starts(files) | run_starts(batch["start"].to_numpy()))

@@ -50,7 +50,7 @@ def read_on_spark(engine: Engine, name: str, settings: Settings, expected: Expec
 
 
 def cause(error: Exception) -> str:
-    """The innermost line of a JVM failure."""
+    """Returns the message of a JVM failure's innermost cause, as one line."""
     lines = re.findall(r"^Caused by: (?:\S+: )?(.+)", str(error), re.MULTILINE)
     return (lines[-1] if lines else str(getattr(error, "java_exception", error)).strip().splitlines()[0])[:400]
 
@@ -71,7 +71,7 @@ def _as_condition() -> Iterator[None]:
 
 
 def _places(engine: SparkEngine, frame: DataFrame) -> list[str]:
-    """The folders of a table's files. A Hive SerDe table lists its folder, and not the files."""
+    """Returns the folders of a table's files. A Hive SerDe table lists its folder, and not the files."""
     places = set()
     for folder, path in {path.rpartition("/")[0]: path for path in map(unquote, frame.inputFiles())}.items():
         system, uri = engine.locate(path)
@@ -109,7 +109,7 @@ def _files(engine: SparkEngine, listing: Listing, settings: Settings, expected: 
 
 
 def _pruned(engine: SparkEngine, listing: Listing, where: str) -> Listing | None:
-    """The files that meet a condition on the partitions alone; None for any other condition."""
+    """Returns the files that meet a condition on the partition columns alone, or None for any other condition."""
     if not len(listing.partitions) or re.search(r"\brand", where, re.IGNORECASE):
         return None
     table = listing.partition_table()
@@ -124,7 +124,10 @@ def _pruned(engine: SparkEngine, listing: Listing, where: str) -> Listing | None
 
 
 def _filtered_text(engine: SparkEngine, source: Source, where: str, settings: Settings) -> Source:
-    """The condition sees numbers as numbers, and the rows that meet it keep their text."""
+    """Filters a source that was read from text by the SQL condition `where`.
+
+    The condition sees numbers as numbers, and the rows that meet it keep their text.
+    """
     named = [name for name in source.names if name in source.untyped and name.casefold() in where.casefold()]
     conversions = {}
     if named and (profile := profile_of(source, Wanted(settings.csv.missing), named)):
@@ -152,7 +155,10 @@ def _filtered_text(engine: SparkEngine, source: Source, where: str, settings: Se
 
 
 def _columnar_frame(engine: SparkEngine, listing: Listing, footers: Footers, settings: Settings) -> DataFrame:
-    """Files of one schema are read together, and cast to the schema of all."""
+    """Reads Parquet or ORC files with Spark's own readers.
+
+    Files of one schema are read together, and cast to the merged schema of all.
+    """
     alike: dict[pa.Schema, list[Footer]] = {}
     for footer in footers.each:
         alike.setdefault(footer.schema, []).append(footer)
