@@ -27,7 +27,10 @@ _ASSIGNMENT = re.compile(r"--set (\w+)\.(\w+)=([\w.-]*\w)")
 
 
 def settings_from(function: str, keywords: Mapping[str, object], refused: tuple[str, ...] = ()) -> Settings:
-    """None stands for a default. A setting that the function could not honour is refused."""
+    """Builds checked settings from a function's keywords, and refuses any that the function could not honour.
+
+    None stands for a default.
+    """
     label = keywords.get("label")
     if hasattr(label, "__len__") and not isinstance(label, str):
         raise InputError(

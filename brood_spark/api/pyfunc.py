@@ -13,7 +13,7 @@ class Pyfunc:
         self.model = model
 
     def predict(self, rows: pd.DataFrame, params: dict[str, bool] | None = None) -> pd.DataFrame:
-        """Only the columns that the model adds, as MLflow's tools expect."""
+        """Scores the rows and returns only the columns that the model adds, as MLflow's tools expect."""
         scored = self.model.predict(rows, accept_drift=(params or {}).get("accept_drift", False))
         added = scored.iloc[:, rows.shape[1] :]
         return added.assign(**{name: added[name].map(list) for name in added if name.endswith("_novel_columns")})

@@ -19,7 +19,10 @@ _holders = 0
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so the first caller sets it and the last one lifts it."""
+    """Limits BLAS to one thread inside the `with` block.
+
+    The limit is the whole process's, so the first caller sets it and the last one lifts it.
+    """
     global _holders
     with _lock:
         if not _holders:

@@ -17,7 +17,7 @@ S = TypeVar("S", bound=Sized)
 
 @dataclass(frozen=True)
 class Gang:
-    """One of the tasks that run at the same time."""
+    """One task's place in a group of tasks that run at the same time, as in Spark's barrier mode."""
 
     rank: int = 0
     size: int = 1
@@ -39,13 +39,13 @@ class Blocks(ABC, Generic[T]):
     def shuffle(
         self: "Blocks[tuple[int, int, V]]", parts: int, function: Callable[[int, Iterator[V]], Iterable[U]]
     ) -> "Blocks[U]":
-        """Items are (part, rank, value). Calls function(part, its values by rank) for each part with any."""
+        """Groups (part, rank, value) items by part, and calls function(part, its values by rank) for each with any."""
 
     @abstractmethod
     def together(
         self: "Blocks[tuple[int, int, V]]", parts: int, function: Callable[[Gang, Iterator[V]], Iterable[U]]
     ) -> list[U]:
-        """As `shuffle`, but all parts run at once and can talk to each other."""
+        """Groups the items as `shuffle` does, but runs all parts at once so that they can talk to each other."""
 
     @abstractmethod
     def union(self, other: "Blocks[T]") -> "Blocks[T]": ...
@@ -77,7 +77,7 @@ class Blocks(ABC, Generic[T]):
 
 
 def in_piles(pieces: Iterable[S], most: int) -> Iterator[list[S]]:
-    """Runs of pieces whose lengths add up to at most `most`. No piece is longer than that."""
+    """Yields runs of pieces whose lengths add up to at most `most`. No piece may be longer than that."""
     pile: list[S] = []
     length = 0
     for piece in pieces:

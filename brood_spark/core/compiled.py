@@ -33,7 +33,7 @@ Function = Callable[..., Any]  # compiled code passes types that Python's annota
 
 
 def kernel(function: Function) -> "Dispatcher":
-    """Compiles on first use and caches on disk, so that a Python worker loads instead of compiling."""
+    """Compiles a function with numba on first use, and caches it on disk for Python workers to load."""
     compiled = numba.njit(**OPTIONS)(function)
     # RuntimeError means that no folder is writable, and the others that numba has changed.
     with contextlib.suppress(RuntimeError, ImportError, AttributeError, TypeError):
@@ -44,7 +44,7 @@ def kernel(function: Function) -> "Dispatcher":
 
 
 def inlined(function: Function) -> "Dispatcher":
-    """A helper of kernels."""
+    """Compiles a helper function that numba inlines into the kernels that call it."""
     return numba.njit(forceinline=True, **OPTIONS)(function)
 
 
@@ -111,7 +111,7 @@ def _cache_class() -> type:
         _impl_class = Storage
 
         def _guard_against_spurious_io_errors(self) -> contextlib.AbstractContextManager[None]:
-            """A cache that has become full or unreadable costs time, and fails nothing."""
+            """Ignores I/O errors, so that a full or unreadable cache costs time and fails nothing."""
             return contextlib.suppress(OSError)
 
     return Cache

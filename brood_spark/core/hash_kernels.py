@@ -56,7 +56,7 @@ def _rotated(word: np.uint64, bits: int) -> np.uint64:
 
 @inlined
 def _word(data: np.ndarray, at: int, size: int) -> np.uint64:
-    """Little-endian."""
+    """Reads `size` bytes from position `at` as a little-endian integer."""
     word = np.uint64(0)
     for i in range(size):
         word |= np.uint64(data[at + i]) << np.uint64(8 * i)

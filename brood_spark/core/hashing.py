@@ -9,7 +9,7 @@ from brood_spark.core.splitmix import STEP, scramble
 
 
 def mix(*parts: Any) -> np.ndarray:
-    """A hash (int64) of integers or arrays of them, which broadcast."""
+    """Returns a hash (int64) of integers or arrays of them, which broadcast."""
     state = np.zeros(1, np.uint64)
     for part in parts:
         state = state ^ np.asarray(part, np.int64).view(np.uint64)
@@ -19,7 +19,7 @@ def mix(*parts: Any) -> np.ndarray:
 
 
 def hash_values(values: np.ndarray, start: Any = 0) -> np.ndarray:
-    """A hash of each row of float64 values (n, p), from `start` (n,). NaN is null, and -0.0 is 0.0."""
+    """Returns a hash of each row of float64 values (n, p), seeded by `start` (n,). NaN is null, and -0.0 is 0.0."""
     from brood_spark.core.hash_kernels import absorb  # scoring imports this module, and must not load numba
 
     hashes = np.full(len(values), start, np.int64)
@@ -28,7 +28,7 @@ def hash_values(values: np.ndarray, start: Any = 0) -> np.ndarray:
 
 
 def unit(hashes: np.ndarray) -> np.ndarray:
-    """Hashes as floats strictly between 0 and 1."""
+    """Maps hashes to floats strictly between 0 and 1."""
     return ((hashes.view(np.uint64) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
@@ -39,11 +39,14 @@ class Draws:
         self.ids, self.drawn = ids, 0
 
     def uniform(self, count: int) -> np.ndarray:
-        """(ids, count)."""
+        """Draws the next `count` uniform numbers of each stream, as an array (ids, count)."""
         return unit(mix(self.ids[:, None], self._places(count)))
 
     def uniform_by_place(self, count: int) -> np.ndarray:
-        """(count, ids): the same numbers. NumPy is quicker this way round when `count` is small."""
+        """Draws the same numbers as `uniform`, transposed to (count, ids).
+
+        NumPy is quicker this way round when `count` is small.
+        """
         return unit(mix(self.ids, self._places(count)[:, None]))
 
     def _places(self, count: int) -> np.ndarray:
@@ -54,7 +57,10 @@ class Draws:
         return special.ndtri(self.uniform(count))
 
     def dirichlet(self, shapes: np.ndarray) -> np.ndarray:
-        """In logarithms, with Gamma(a) = Gamma(a + 1)·U^(1/a), so that small shapes do not underflow."""
+        """Draws one Dirichlet vector for each row of `shapes`.
+
+        It works in logarithms, with Gamma(a) = Gamma(a + 1)·U^(1/a), so that small shapes do not underflow.
+        """
         count = shapes.shape[1]
         logs = np.log(special.gammaincinv(shapes + 1, self.uniform(count)))
         return special.softmax(logs + np.log(self.uniform(count)) / shapes, axis=1)

@@ -26,7 +26,7 @@ def plain_spelling(label: Any) -> str:
 
 
 def positive_classes(classes: Sequence[Any], counts: np.ndarray, given: Any, name: str, ask: bool = False) -> list[int]:
-    """Numbers the positive labels: those `given`, the usual one of two, or all but the largest of many."""
+    """Returns the indices of the positive classes: those `given`, the usual one of two, or all but the largest."""
     if not isinstance(given, tuple):
         number = positive_class(classes, counts, given, name, ask)
         return [other for other in range(len(classes)) if other != counts.argmax()] if number is None else [number]
@@ -37,7 +37,9 @@ def positive_classes(classes: Sequence[Any], counts: np.ndarray, given: Any, nam
 
 
 def positive_class(classes: Sequence[Any], counts: np.ndarray, given: Any, name: str, ask: bool = False) -> int | None:
-    """Numbers the positive label. It is None among more than two classes, unless the setting `name` gives it.
+    """Returns the index of the positive class.
+
+    It is None among more than two classes, unless the setting `name` gives it.
 
     With `ask`, a 1, true or yes that covers most rows is refused.
     """

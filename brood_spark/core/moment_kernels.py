@@ -34,7 +34,10 @@ class ExactSums(NamedTuple):
 
 
 def exact_sums(x: np.ndarray, rows: np.ndarray) -> ExactSums:
-    """Of the values in x[rows] that are not NaN. None is infinite."""
+    """Computes each column's exact sum, sum of squares, count and range over x[rows].
+
+    NaN is skipped, and no value may be infinite.
+    """
     p = x.shape[1]
     count = np.zeros(p, np.int64)
     ends = np.tile([_rank.py_func(_INFINITY), _rank.py_func(_INFINITY | ~_SIZE)], (p, 1))
@@ -64,7 +67,7 @@ def _add(_: Any, words: Any, term: Any, factor: Any) -> Any:
 
 @inlined
 def _rank(bits: Any) -> Any:
-    """An integer that sorts as the double with these bits does. It is its own inverse."""
+    """Returns an integer that sorts as the double with these bits does. The mapping is its own inverse."""
     return bits ^ ((bits >> 63) & _SIZE)
 
 

@@ -11,7 +11,7 @@ UNIT_BITS = 1075  # every float64 is a whole multiple of 2⁻¹⁰⁷⁵
 
 @dataclass(frozen=True)
 class Moments:
-    """Of each column's values that are not NaN. Arrays are (p,)."""
+    """The exact count, sum, sum of squares and range of each column's values that are not NaN. Arrays are (p,)."""
 
     count: np.ndarray
     total: np.ndarray  # Python integers, in units of 2⁻¹⁰⁷⁵
@@ -21,7 +21,7 @@ class Moments:
 
     @staticmethod
     def of(x: np.ndarray, rows: np.ndarray) -> "Moments":
-        """Of x[rows], none of which is infinite."""
+        """Computes the moments of x[rows], which must hold no infinite value."""
         sums = exact_sums(x, rows)
         total = np.zeros(x.shape[1], object)
         squares = np.zeros(x.shape[1], object)
@@ -39,7 +39,7 @@ class Moments:
         )
 
     def filled(self, rows: int, values: np.ndarray) -> "Moments":
-        """As if the missing among `rows` rows held `values` (p,)."""
+        """Returns the moments that `rows` rows would have if their missing values were imputed with `values` (p,)."""
         if (self.count == rows).all():
             return self
         missing = (rows - self.count).astype(object)
@@ -47,18 +47,18 @@ class Moments:
         return self + Moments(rows - self.count, one.total * missing, one.squares * missing, self.low, self.high)
 
     def binary(self) -> np.ndarray:
-        """Which columns hold 0 and 1 alone: between them, no other value equals its square."""
+        """Flags the columns that hold only 0 and 1, using that no other value between them equals its square."""
         return (self.low == 0) & (self.high == 1) & (self.total << UNIT_BITS == self.squares).astype(bool)
 
     def mean(self) -> np.ndarray:
         return (self.total / (np.maximum(self.count, 1).astype(object) << UNIT_BITS)).astype(float)
 
     def deviation(self) -> np.ndarray:
-        """The population standard deviation."""
+        """Returns each column's population standard deviation."""
         n = np.maximum(self.count, 1).astype(object)
         return np.sqrt(((n * self.squares - self.total**2) / (n**2 << 2 * UNIT_BITS)).astype(float))
 
 
 def _joined(limbs: np.ndarray) -> np.ndarray:
-    """(m,), from Python integers (m, ·), the lowest limb first."""
+    """Joins each row of limbs (m, ·), Python integers with the lowest first, into one integer (m,)."""
     return (limbs << LIMB_BITS * np.arange(limbs.shape[1]).astype(object)).sum(axis=1)

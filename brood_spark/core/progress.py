@@ -27,7 +27,7 @@ def duration(seconds: float) -> str:
 
 
 def time_left(started: float, done: float, total: float) -> str:
-    """Extrapolates from the work done since `started`, a `time.monotonic` reading."""
+    """Estimates the time left, as text, from the work done since `started`, a `time.monotonic` reading."""
     return f"about {duration((time.monotonic() - started) * (total - done) / done)} left"
 
 

@@ -32,7 +32,7 @@ class _Interval(NamedTuple):
 
 
 def add_tallies(a: Tally, b: Tally) -> Tally:
-    """Counts may have further axes."""
+    """Merges two tallies, adding the counts of equal values. Counts may have further axes."""
     values, places = np.unique(np.concatenate([a[0], b[0]]), return_inverse=True)
     counts = np.zeros((len(values), *a[1].shape[1:]), np.int64)
     counts[places[: len(a[0])]] = a[1]
@@ -41,9 +41,9 @@ def add_tallies(a: Tally, b: Tally) -> Tally:
 
 
 def select(blocks: Blocks[T], series: Series, ranks: Sequence[Sequence[int]]) -> list[list[Any]]:
-    """The values at `ranks[i]` (from 0) of series i, which is float64 without NaN, or int64."""
+    """Returns the values at `ranks[i]` (from 0) of series i, which is float64 without NaN, or int64."""
     wanted = {(i, int(rank)): _Interval(i) for i, of_series in enumerate(ranks) for rank in of_series}
-    found = {}
+    selected = {}
     while wanted:
         intervals = list(dict.fromkeys(wanted.values()))
         size = min(max(GATHERED_VALUES // len(intervals), FEWEST_PIVOTS), MOST_PIVOTS)
@@ -57,16 +57,19 @@ def select(blocks: Blocks[T], series: Series, ranks: Sequence[Sequence[int]]) ->
             totals = upto[interval]
             at = int(np.searchsorted(totals, rank, side="right"))
             if at < len(values) and rank >= totals[at] - counts[at]:
-                found[i, rank] = values[at]
+                selected[i, rank] = values[at]
                 del wanted[i, rank]
                 continue
             narrower = interval._replace(low=values[at - 1], below=totals[at - 1]) if at else interval
             wanted[i, rank] = narrower._replace(high=values[at]) if at < len(values) else narrower
-    return [[found[i, int(rank)] for rank in of_series] for i, of_series in enumerate(ranks)]
+    return [[selected[i, int(rank)] for rank in of_series] for i, of_series in enumerate(ranks)]
 
 
 def quantiles(blocks: Blocks[T], series: Series, counts: Sequence[int], shares: Sequence[float]) -> np.ndarray:
-    """(series, shares), interpolated as NumPy does. `counts` are the series' lengths, at least 1."""
+    """Returns exact quantiles (series, shares), interpolated as NumPy does.
+
+    `counts` are the series' lengths, at least 1.
+    """
     places = np.outer(np.asarray(counts) - 1, shares)
     ranks = np.hstack([np.floor(places), np.ceil(places)]).astype(np.int64)
     low, high = np.hsplit(np.reshape(select(blocks, series, ranks.tolist()), ranks.shape), 2)

@@ -17,7 +17,7 @@ def block_rows(width: int) -> int:
 
 
 def row_key(x: np.ndarray, label: np.ndarray, hashed: np.ndarray | None = None) -> np.ndarray:
-    """The hash of the numeric features, their null mask and the class. `hashed` is x's hash, if at hand."""
+    """Hashes each row's numeric features, their null mask and its class. `hashed` is x's hash, if at hand."""
     return mix(hash_values(x) if hashed is None else hashed, label)
 
 
@@ -97,12 +97,12 @@ class Rows:
 
     @property
     def records(self) -> np.ndarray:
-        """A hash that is equal for the copies of one record, which must stay on one side of a split."""
+        """Returns a hash that is equal for the copies of one record, which must stay on one side of a split."""
         return self.content if self.record is None else self.record
 
     @property
     def groups(self) -> np.ndarray:
-        """A hash of each row's group. A row without a group forms one with the copies of its record."""
+        """Returns a hash of each row's group. A row without a group forms one with the copies of its record."""
         if self.group is None:
             return self.records
         return np.where(np.isnan(self.group), self.records, np.nan_to_num(self.group).astype(np.int64))
@@ -112,21 +112,21 @@ class Rows:
         return self.label if self.kind is None else self.kind
 
     def lots(self) -> np.ndarray:
-        """Returns a hash to draw rows by. It is equal only for rows that agree in every column."""
+        """Returns a hash for drawing rows at random. It is equal only for rows that agree in every column."""
         return mix(self.identity(), self.source)
 
     def but(self, **changes: np.ndarray | None) -> "Rows":
         return replace(self, **changes)  # type: ignore[arg-type]
 
     def children(self, parents: np.ndarray, origin: int, x: np.ndarray, **changes: np.ndarray) -> "Rows":
-        """Artificial rows that inherit all else from the rows numbered `parents`."""
+        """Builds artificial rows with the features `x`, which inherit all else from the rows numbered `parents`."""
         n = len(parents)
         bare = self.but(x=self.x[:, :0], seed_weight=None, width=None, place=None)
         rows = bare[parents].but(x=x, origin=np.full(n, origin, np.int8), copies=np.ones(n, np.int64), **changes)
         return rows.but(key=row_key(x, rows.label))
 
     def identity(self) -> np.ndarray:
-        """Tells apart rows with one key that differ in a categorical, a score, a weight or their parent."""
+        """Returns a hash that tells apart rows with one key that differ in a categorical, score, weight or parent."""
         weight = [] if self.weight is None else [self.weight]
         return hash_values(np.column_stack([self.score, self.levels, *weight]), mix(self.key, self.content))
 
@@ -150,14 +150,14 @@ class Rows:
 
 
 def run_starts(values: np.ndarray) -> np.ndarray:
-    """Where a value differs from the one before it, along the last axis."""
+    """Flags each value that differs from the one before it along the last axis, and the first value."""
     starts = np.ones(values.shape, bool)
     starts[..., 1:] = values[..., 1:] != values[..., :-1]
     return starts
 
 
 def repeat_numbers(values: np.ndarray) -> np.ndarray:
-    """Each value's place in its run of equal values, from 0, along the last axis."""
+    """Returns each value's place in its run of equal values, from 0, along the last axis."""
     places = np.arange(values.shape[-1])
     return places - np.maximum.accumulate(np.where(run_starts(values), places, 0), axis=-1)
 

@@ -54,7 +54,7 @@ class _Piece(NamedTuple):
 
 
 def harmless(text: str) -> str:
-    """An input, path or URI, with `***` in place of all that is not known to be harmless.
+    """Returns an input, path or URI, with `***` in place of all that is not known to be harmless.
 
     >>> harmless("jdbc:sqlserver://db:1433;user=me;pwd=secret")
     'jdbc:sqlserver://db:1433;***'
@@ -65,12 +65,12 @@ def harmless(text: str) -> str:
 
 
 def scrubbed(message: str, settings: Settings) -> str:
-    """Any text, such as a driver's error that echoes its URL, without the secrets that the settings hold."""
+    """Removes the secrets that the settings hold from any text, such as a driver's error that echoes its URL."""
     return Secrets.among(dataclasses.asdict(settings)).removed_from(message)
 
 
 def public_settings(settings: Settings) -> dict[str, object]:
-    """The settings as nested dictionaries, fit for a report or a fingerprint."""
+    """Returns the settings as nested dictionaries with secrets hidden, fit for a report or a fingerprint."""
     return {key: _public(key, value) for key, value in dataclasses.asdict(settings).items()}
 
 
@@ -82,7 +82,10 @@ class Secrets:
 
     @staticmethod
     def among(settings: Mapping[str, object]) -> "Secrets":
-        """Keys are dotted or nested. The values need not be valid, so this works on settings that are refused."""
+        """Collects the secrets in a mapping of settings, whose keys are dotted or nested.
+
+        The values need not be valid, so this works on settings that are refused.
+        """
         dropped = (
             piece.text
             for key, text in _texts("", settings)
@@ -108,7 +111,10 @@ def _pattern_of(word: str) -> str:
 
 
 def _spellings(dropped: str) -> Iterator[str]:
-    """A library may echo all of it or one value in it, and may add or undo escapes."""
+    """Yields the forms in which a secret may appear in a message.
+
+    A library may echo all of it or one value in it, and may add or undo escapes.
+    """
     words = [dropped]
     for parameter in re.split(r"[;&]", dropped) + re.findall(r"\w+=[^\s,;&()]+", dropped):
         name, equals, value = parameter.partition("=")
@@ -132,7 +138,7 @@ def _pieces_of_setting(key: str, text: str) -> Iterable[_Piece]:
 
 
 def _texts(key: str, value: object) -> Iterator[tuple[str, str]]:
-    """Every single value, by its dotted key."""
+    """Yields every single value of nested settings as text, with its dotted key."""
     if isinstance(value, Mapping):
         for name, item in value.items():
             yield from _texts(f"{key}.{name}" if key else str(name), item)
@@ -154,7 +160,7 @@ def _public(key: str, value: object) -> object:
 
 
 def _pieces(text: str) -> Iterator[_Piece]:
-    """The text in order, cut into what is harmless and what is not."""
+    """Splits the text, in order, into pieces that are harmless and pieces that are not."""
     if _TABLE.fullmatch(text):
         yield _Piece(text, True)
     elif scheme := _AZURE_CONTAINER.match(text) or _SCHEME.match(text):
@@ -199,6 +205,9 @@ def _length_of(pattern: re.Pattern[str], text: str) -> int:
 
 
 def _cut(text: str, length: int) -> list[_Piece]:
-    """The mark that opens the dropped part stays, to show what kind of thing it was."""
+    """Splits the text into a harmless start of `length` characters and a hidden rest.
+
+    The mark that opens the hidden part stays, to show what kind of thing it was.
+    """
     length += text[length : length + 1] in tuple("?;#&:=")
     return [_Piece(text[:length], True), _Piece(text[length:], False)]

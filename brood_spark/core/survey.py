@@ -19,7 +19,10 @@ by_key: Hash = operator.attrgetter("key")
 
 
 def lowest(rows: Rows, hashes: Hash, size: int) -> Rows:
-    """One row for each of the lowest distinct hashes, sorted by them. Samples merge by sampling again."""
+    """Returns one row for each of the `size` lowest distinct hashes, sorted by hash (a bottom-k sample).
+
+    Samples merge by sampling again.
+    """
     values = hashes(rows)
     few = np.arange(len(rows))
     if len(rows) > 2 * size:
@@ -46,7 +49,10 @@ class Survey:
 
     @staticmethod
     def of(rows: Blocks[Rows], classes: int, sampled: bool = True) -> "Survey":
-        """All rows are labelled. Without `sampled`, the samples are left empty."""
+        """Computes the survey in one pass over rows that are all labelled.
+
+        Without `sampled`, the samples are left empty.
+        """
 
         def size(block: Rows) -> int:
             return sample_rows(block.x.shape[1])
@@ -80,7 +86,7 @@ class Survey:
         return functools.reduce(operator.add, self.moments.values())
 
     def quantiles(self, rows: Blocks[Rows], columns: np.ndarray, shares: list[float]) -> np.ndarray:
-        """(columns, shares), of the values that are present. Every one of the columns has some."""
+        """Returns exact quantiles (columns, shares) of the non-missing values. Every column must have some."""
         return quantiles(
             rows,
             lambda block: [values[~np.isnan(values)] for values in block.x.T[columns]],
@@ -89,7 +95,7 @@ class Survey:
         )
 
     def fill_values(self, rows: Blocks[Rows]) -> np.ndarray:
-        """(p,): the median of each column that has gaps; 0 for the others, and for empty columns."""
+        """Returns the values (p,) that impute nulls: a column's median, or 0 if it is complete or empty."""
         fill = np.zeros(len(self.overall.count))
         present = self.overall.count
         if len(gapped := np.flatnonzero((present > 0) & (present < self.size))):

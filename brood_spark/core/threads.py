@@ -23,14 +23,17 @@ def core_count() -> int:
 
 
 def thread_count() -> int:
-    """All cores, or OMP_NUM_THREADS, which Spark sets to a task's share. One, within a thread of `in_threads`."""
+    """Returns how many threads to use: all cores, or OMP_NUM_THREADS, which Spark sets to a task's share.
+
+    Within a thread of `in_threads`, it is one.
+    """
     if threading.current_thread().name.startswith(__name__):
         return 1
     return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or core_count())
 
 
 def in_threads(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
-    """Maps in parallel, unless the caller is one of those threads already."""
+    """Maps a function over the items in a thread pool, or serially if the caller is such a thread already."""
     items = list(items)
     if len(items) < 2 or (threads := thread_count()) < 2:
         return [function(item) for item in items]
@@ -39,7 +42,10 @@ def in_threads(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
 
 
 def side_by_side(main: Callable[[], T], other: Callable[[], U]) -> tuple[T, U]:
-    """Both results. `other` takes up the cores that the serial steps of `main` leave idle."""
+    """Runs two functions at the same time and returns both results.
+
+    `other` takes up the cores that the serial steps of `main` leave idle.
+    """
     if thread_count() < 2:
         return main(), other()
     with ThreadPoolExecutor(1, thread_name_prefix=__name__) as pool:

@@ -1,1 +1,1 @@
-"""Exact ball and nearest-neighbour search on arrays: one tree, one traversal, four questions."""
+"""Exact radius and nearest-neighbour search on arrays: one k-d tree, one traversal, four kinds of query."""

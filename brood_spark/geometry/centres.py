@@ -27,7 +27,10 @@ def _assign(
     squares: np.ndarray,
     least: np.ndarray,
 ) -> None:
-    """Works on a transposed tile of points, so that vector instructions measure several at once."""
+    """Writes the number of each point's nearest centre to `numbers`.
+
+    It works on a transposed tile of points, so that vector instructions measure several at once.
+    """
     for start in range(0, len(points), TILE_POINTS):
         size = min(TILE_POINTS, len(points) - start)
         for i in range(size):

@@ -63,7 +63,7 @@ def _projections(tree: Tree, fan: np.ndarray) -> np.ndarray:
 
 @kernel
 def _round_up(values: np.ndarray, rounded: np.ndarray) -> None:
-    """To float32, and never below the value: a projection that is too large only lets more rows be looked at."""
+    """Rounds values up to float32, since a projection that is too large only lets more rows be looked at."""
     for i in range(len(values)):
         for j in range(FAN):
             rounded[i, j] = max(values[i, j] + abs(values[i, j]) * 2.0**-22 + 1e-37, -3e38)
@@ -77,7 +77,7 @@ def clear(
     directions: np.ndarray,
     live: np.ndarray,
 ) -> np.ndarray:
-    """`live` (m, j) without the candidates queries[i] + lengths[i]·directions[j] that a row covers.
+    """Returns `live` (m, j) without the candidates queries[i] + lengths[i]·directions[j] that a row covers.
 
     The tree's rows have open balls of `radii` (n,). Directions need not have unit length.
     """

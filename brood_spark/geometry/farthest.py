@@ -7,7 +7,7 @@ from brood_spark.geometry.traversal import squared_distance
 
 
 def farthest(points: np.ndarray, copies: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
-    """Squared distances (m, k) to the k farthest points, ascending. The points have k copies or more in all.
+    """Returns squared distances (m, k) to the k farthest points, ascending. The points have k copies or more in all.
 
     Points are met from the outside in, until the triangle inequality rules out the rest.
     """

@@ -25,45 +25,45 @@ class Nearest(NamedTuple):
 
     def meet(self, query: int, slot: int, lower: float) -> None:
         squares = self.squares[query]
-        found = self.found[query]
+        neighbours = self.found[query]
         if lower > squares[0]:
             return
         square = squared_distance(self.queries, query, self.points, slot)
         row = self.rows[slot]
-        k = len(found)
+        k = len(neighbours)
         for _ in range(self.copies[slot]):
-            if square > squares[0] or (square == squares[0] and row >= found[0]):
+            if square > squares[0] or (square == squares[0] and row >= neighbours[0]):
                 return
             at = 0
             child = 1
             while child < k:
                 other = min(child + 1, k - 1)
-                tied = (squares[other] == squares[child]) & (found[other] > found[child])
+                tied = (squares[other] == squares[child]) & (neighbours[other] > neighbours[child])
                 child += (squares[other] > squares[child]) | tied
-                if squares[child] < square or (squares[child] == square and found[child] <= row):
+                if squares[child] < square or (squares[child] == square and neighbours[child] <= row):
                     break
                 squares[at] = squares[child]
-                found[at] = found[child]
+                neighbours[at] = neighbours[child]
                 at = child
                 child = 2 * child + 1
             squares[at] = square
-            found[at] = row
+            neighbours[at] = row
 
 
 def nearest(
     tree: Tree, copies: np.ndarray, queries: np.ndarray, k: int, bounds: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Squared distances and row numbers (m, k) of the k nearest rows, in no order but the worst first.
+    """Returns squared distances and row numbers (m, k) of the k nearest rows, in no order but the farthest first.
 
     Ties go to the lower row number. Rows beyond the squared `bounds` (m,) are ignored; a place that
     stays empty holds the bound and NOBODY.
     """
     squares = np.empty((len(queries), k))
     squares[:] = np.inf if bounds is None else bounds[:, None]
-    found = np.full((len(queries), k), NOBODY)
-    question = Nearest(tree.points, tree.rows, copies[tree.rows], np.ascontiguousarray(queries), squares, found)
+    neighbours = np.full((len(queries), k), NOBODY)
+    question = Nearest(tree.points, tree.rows, copies[tree.rows], np.ascontiguousarray(queries), squares, neighbours)
     search(tree, locate(tree, queries), question)
-    return squares, found
+    return squares, neighbours
 
 
 class Crowded(NamedTuple):
@@ -144,7 +144,7 @@ def within(
     radii: np.ndarray,
     group_count: int = 1,
 ) -> np.ndarray:
-    """Integer totals (m, group_count + 2) over the rows in each closed ball.
+    """Returns integer totals (m, group_count + 2) over the rows in each closed ball.
 
     First the count of each group, then the sum of `values` in fixed point (see `value_sum`), so that
     totals add up to the same in any order. A value may be a few times the radius at most.
@@ -164,6 +164,6 @@ def within(
 
 
 def value_sum(totals: np.ndarray, radii: np.ndarray, less: np.ndarray) -> np.ndarray:
-    """The sum of the values in each ball without one of them, `less`, which cancels exactly."""
+    """Returns the sum of the values in each ball without one of them, `less`, which cancels exactly."""
     high, low = (limb.astype(np.int64) for limb in _limbs.py_func(less, radii))
     return (totals[:, -2] - high + (totals[:, -1] - low) / LIMB) / LIMB * radii

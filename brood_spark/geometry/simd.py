@@ -24,7 +24,7 @@ _INT = ir.IntType(32)
 
 
 def aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """An empty float32 array that starts on a cache line, so that no vector straddles two."""
+    """Allocates an empty float32 array that starts on a cache line, so that no vector straddles two."""
     room = np.empty(math.prod(shape) + 16, np.float32)
     return room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
 
@@ -77,7 +77,7 @@ def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
 def _panel_product(count: int) -> Any:
     @intrinsic
     def product(_: Any, panels: Any, panel: Any, queries: Any, first: Any, out: Any) -> Any:
-        """A float32 GEMM tile fused with its filter: `count` queries against one panel.
+        """Measures `count` queries against one panel, as a float32 GEMM tile fused with its filter.
 
         panels (·, d + 1, PANEL) hold coordinates, then ‖p‖². A row of queries holds -2q, and ends
         in ‖q‖² and a bound. Writes the squared distances to out[panel] and returns one bit for
@@ -121,7 +121,7 @@ panel_by_tile = _panel_product(TILE)
 
 @intrinsic
 def box_gap(_: Any, boxes: Any, node: Any, points: Any, point: Any) -> Any:
-    """The squared distance from points[point] (padded d) to boxes[node] (2, padded d)."""
+    """Returns the squared distance from points[point] (padded d) to boxes[node] (2, padded d)."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         boxes, node, points, point = _arguments(context, builder, signature, values)
@@ -140,7 +140,7 @@ def box_gap(_: Any, boxes: Any, node: Any, points: Any, point: Any) -> Any:
 
 @intrinsic
 def centre(_: Any, points: Any, point: Any, centres: Any, leaf: Any, out: Any, row: Any) -> Any:
-    """With x = points[point] - centres[leaf], writes -2x to the float32 out[row] and returns ‖x‖²."""
+    """Writes -2x to the float32 out[row] and returns ‖x‖², where x = points[point] - centres[leaf]."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         points, point, centres, leaf, out, row = _arguments(context, builder, signature, values)
@@ -158,7 +158,7 @@ def centre(_: Any, points: Any, point: Any, centres: Any, leaf: Any, out: Any, r
 
 @intrinsic
 def best_gain(_: Any, gains: Any, row: Any, factor: Any, costs: Any, query: Any) -> Any:
-    """max(factor · gains[row] - costs[query]) over the FAN columns. The gains may be float32."""
+    """Returns max(factor · gains[row] - costs[query]) over the FAN columns. The gains may be float32."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         gains, row, factor, costs, query = _arguments(context, builder, signature, values)

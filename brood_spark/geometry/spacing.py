@@ -44,7 +44,10 @@ class Conflict(NamedTuple):
 
 
 def _conflicts(held: Samples, tested: Samples, before: np.ndarray, gap: float) -> tuple[Tree, Queries, Conflict]:
-    """Tests against all held samples. The tree only filters, so any common unit of width will do."""
+    """Tests samples for conflicts with all held samples, and returns the tree, the queries and the result.
+
+    The tree only filters, so any common unit of width will do.
+    """
     held, tested = (Samples(*map(np.ascontiguousarray, samples)) for samples in (held, tested))
     unit = held.widths.max(axis=0)
     tree = build(held.points, leaf_rows=128, as_points=lambda points: points / unit)
@@ -66,13 +69,13 @@ def _conflicts(held: Samples, tested: Samples, before: np.ndarray, gap: float) -
 
 
 def blocked_by(earlier: Samples, candidates: Samples, gap: float) -> np.ndarray:
-    """Which candidates conflict with any of the earlier samples."""
+    """Flags the candidates that conflict with any of the earlier samples."""
     before = np.full(len(candidates.owner), len(earlier.widths))
     return _conflicts(earlier, candidates, before, gap)[2].blocked
 
 
 def settle(candidates: Samples, gap: float) -> np.ndarray:
-    """Which candidates the sequential pass keeps. They come sorted by owner.
+    """Flags the candidates that the sequential spacing pass keeps. They must come sorted by owner.
 
     Those that conflict with nobody are found in parallel; only the others are taken in order.
     """

@@ -60,7 +60,7 @@ class Scratch(NamedTuple):
 
 
 def rotation_error(tree: Tree, lengths: np.ndarray) -> np.ndarray:
-    """A bound on float64 rounding in a rotation or projection of vectors of these lengths."""
+    """Returns a bound on float64 rounding in a rotation or projection of vectors of these lengths."""
     return (len(tree.origin) + 8) * 2e-15 * (lengths + np.linalg.norm(tree.origin))
 
 
@@ -83,7 +83,7 @@ def _find_leaves(tree: Tree, rotated: np.ndarray, leaf: np.ndarray) -> None:
 
 
 def search(tree: Tree, queries: Queries, question: Any) -> None:
-    """Answers the question for every query, walking or batching as a few trial walks suggest."""
+    """Runs the search for every query, singly or in batches, as a few trial searches suggest."""
     order = np.argsort(queries.leaf, kind="stable")
 
     def run(ids: np.ndarray, at_home: bool, batched: bool) -> int:
@@ -111,11 +111,11 @@ def search(tree: Tree, queries: Queries, question: Any) -> None:
 
 
 def _reach(question: Any, query: int, node: int) -> Any:
-    """Resolved at compile time to the question's own method."""
+    """Calls the question's own `reach` method, which is resolved at compile time."""
 
 
 def _meet(question: Any, query: int, slot: int, lower: float) -> None:
-    """Resolved at compile time to the question's own method."""
+    """Calls the question's own `meet` method, which is resolved at compile time."""
 
 
 _METHOD = {"jit_options": {**OPTIONS, "forceinline": True}, "strict": False}

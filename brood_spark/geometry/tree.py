@@ -29,7 +29,7 @@ class Tree(NamedTuple):
 
 
 def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An origin (d,) and a rotation (d, d), from a thinned copy of the points."""
+    """Returns an origin (d,) and a rotation (d, d) onto the principal axes, estimated from a subsample."""
     sample = points[:: max(1, len(points) // AXES_SAMPLE)]
     origin = np.median(sample, axis=0)
     if len(sample) < 2 * points.shape[1]:
@@ -40,7 +40,7 @@ def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def build(
     values: np.ndarray, leaf_rows: int | None = None, as_points: Callable[[np.ndarray], np.ndarray] = np.asarray
 ) -> Tree:
-    """Indexes n ≥ 1 points. Boxes prune less in many dimensions, so leaves grow with d.
+    """Builds a k-d tree over n ≥ 1 points. Boxes prune less in many dimensions, so leaves grow with d.
 
     The points (n, d) are as_points(values). It is applied piece by piece, which spares a copy of them all.
     """
@@ -95,7 +95,7 @@ def _piece_rows(d: int) -> int:
 
 
 def rotate(points: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """(points - origin) @ axes."""
+    """Computes (points - origin) @ axes in parallel."""
     rotated = np.empty((len(points), axes.shape[1]))
     in_threads(
         lambda part: np.matmul(points[part] - origin, axes, out=rotated[part]),
@@ -105,7 +105,7 @@ def rotate(points: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> np.ndarr
 
 
 def fold_up(per_leaf: np.ndarray, combine: np.ufunc) -> np.ndarray:
-    """A value for every node from a value for every leaf."""
+    """Returns a value for every node by combining the values of the leaves under it."""
     levels = [per_leaf]
     while len(levels[-1]) > 1:
         levels.append(combine(levels[-1][0::2], levels[-1][1::2]))
@@ -113,7 +113,7 @@ def fold_up(per_leaf: np.ndarray, combine: np.ufunc) -> np.ndarray:
 
 
 def node_maxima(tree: Tree, per_slot: np.ndarray) -> np.ndarray:
-    """The largest of per_slot (slots, c) under each node: (nodes, c)."""
+    """Returns the largest of per_slot (slots, c) under each node: (nodes, c)."""
     per_leaf = np.full((len(tree.centres), per_slot.shape[1]), -np.inf)
     size = len(per_slot) // len(per_leaf)
     in_threads(
@@ -173,7 +173,7 @@ def _row(slot: int) -> int:
 
 @inlined
 def lowered_norm(square: float, d: int) -> float:
-    """‖x‖², lowered so that float32 ‖p‖² + ‖q‖² - 2p·q never exceeds the true squared distance.
+    """Returns ‖x‖², lowered so that float32 ‖p‖² + ‖q‖² - 2p·q never exceeds the true squared distance.
 
     With u = 2⁻²⁴ and S = ‖p‖² + ‖q‖², rounding the inputs costs at most 3uS, and the d + 1 additions,
     whose terms total at most 2S, cost 2(d + 2)uS. The constant covers underflow. Near overflow the
@@ -184,7 +184,7 @@ def lowered_norm(square: float, d: int) -> float:
 
 @kernel
 def _fill_leaves(tree: Tree, rotated: np.ndarray, start: int, stop: int) -> None:
-    """`rotated` holds the slots of these leaves."""
+    """Fills in the boxes, centres and panels of the leaves `start` to `stop`, whose slots `rotated` holds."""
     leaves = len(tree.centres)
     size = len(tree.rows) // leaves
     d = len(tree.origin)

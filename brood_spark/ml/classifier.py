@@ -94,13 +94,16 @@ class _Reader(PipelineReader):
 
 
 def _chosen(classifier: Any, *params: str) -> str | None:
-    """The column in the first of these Params that the classifier has and has set."""
+    """Returns the column in the first of these Params that the classifier has and has set."""
     known = (name for name in params if classifier.hasParam(name) and classifier.isDefined(name))
     return next(filter(None, map(classifier.getOrDefault, known)), None)
 
 
 def _check_features_follow(dataset: DataFrame, classifier: Any, changed: list[str]) -> None:
-    """An artificial row takes other columns from its parent, so a Vector has to say where its slots came from."""
+    """Refuses a features Vector that was not assembled straight from the sampler's input columns.
+
+    An artificial row takes other columns from its parent, so a Vector has to say where its slots came from.
+    """
     name = _chosen(classifier, "featuresCol")
     if name in dataset.columns and not set(changed) <= set(named_slots(dataset.schema[str(name)]).values()):
         raise InputError(
@@ -120,7 +123,10 @@ def _check_takes_weights(classifier: Any, soft: bool) -> None:
 
 
 def _as_weighted_pairs(rows: DataFrame, label: str, positive: int) -> DataFrame:
-    """The log loss toward t equals that of a positive row of weight t and a negative one of weight 1 - t."""
+    """Turns each row with a soft target t into a positive row of weight t and a negative one of weight 1 - t.
+
+    Their log loss equals the log loss toward t.
+    """
     sides = f.expr(
         f"explode(array(struct({positive}d AS y, _target AS w), struct({1 - positive}d AS y, 1 - _target AS w)))"
     )

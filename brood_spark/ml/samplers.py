@@ -19,12 +19,12 @@ S = TypeVar("S", bound=type["Sampler"])
 
 
 def _plain(value: Any) -> Any:
-    """Params are saved as JSON."""
+    """Converts NumPy values to Python's, because Params are saved as JSON."""
     return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _takes(*keys: str) -> Callable[[S], S]:
-    """Adds a Param, a getter and a setter for each setting."""
+    """Returns a class decorator that adds a Param, a getter and a setter for each setting."""
 
     def decorate(stage: S) -> S:
         for key in keys:
@@ -92,7 +92,7 @@ class Sampler(Transformer, HasFeaturesCol, HasInputCols, HasLabelCol, DefaultPar
         return self._method
 
     def chosen_settings(self) -> dict[str, Any]:
-        """The Params, by their settings' full names."""
+        """Returns the Params' values, by their settings' full names."""
         return {key: self.getOrDefault(key.rpartition(".")[2]) for key in self._keys}
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
@@ -127,34 +127,34 @@ class ClassWeights(Sampler):
 
 @_takes("oversample.ratio", "oversample.counts")
 class RandomOverSampler(Sampler):
-    """Copies of the smaller classes' rows."""
+    """Adds random copies of the smaller classes' rows."""
 
     _method = "random"
 
 
 @_takes("oversample.ratio", "oversample.counts", "oversample.shrinkage")
 class ROSE(Sampler):
-    """Seeds plus Gaussian noise."""
+    """Adds copies of the smaller classes' rows with Gaussian noise."""
 
     _method = "rose"
 
 
 @_takes("oversample.ratio", "oversample.counts", "oversample.k")
 class SMOTE(Sampler):
-    """Points between a seed and one of its `k` neighbours."""
+    """Adds points between a seed row and one of its `k` nearest neighbours."""
 
     _method = "smote"
 
 
 class ADASYN(SMOTE):
-    """SMOTE, with more rows from the seeds that other classes surround."""
+    """Runs SMOTE, with more rows from the seed rows that other classes surround."""
 
     _method = "adasyn"
 
 
 @_takes("oversample.danger_k", "oversample.borderline")
 class BorderlineSMOTE(SMOTE):
-    """SMOTE from the seeds on the border alone."""
+    """Runs SMOTE only from the seed rows on the border between classes."""
 
     _method = "borderline_smote"
 
@@ -167,7 +167,7 @@ class KMeansSMOTE(SMOTE):
 
 
 class DistanceSMOTE(SMOTE):
-    """The mean of a seed's neighbours, weighted by their closeness to the class's median."""
+    """Adds the mean of a seed's neighbours, weighted by their closeness to the class's median."""
 
     _method = "distance_smote"
 
@@ -188,21 +188,21 @@ class FCRPSMOTE(SMOTE):
 
 @_takes("oversample.prior", "oversample.components")
 class BGMMSMOTE(SMOTE):
-    """Neighbours weighted by their share in the median's component of a Bayesian Gaussian mixture."""
+    """Adds means of neighbours, weighted by their share in the median's component of a Bayesian Gaussian mixture."""
 
     _method = "bgmm_smote"
 
 
 @_takes("undersample.ratio", "undersample.counts")
 class RandomUnderSampler(Sampler):
-    """A random draw from the larger classes. It raises a classifier's probabilities of the smallest."""
+    """Keeps a random draw from the larger classes. It raises a classifier's probabilities of the smallest."""
 
     _method = "undersample"
 
 
 @_takes("undersample.ratio", "undersample.counts")
 class HardNegatives(Sampler):
-    """A draw from the larger classes that favours the rows which a pilot model suspects."""
+    """Keeps a draw from the larger classes that favours the rows which a pilot model scores as rare."""
 
     _method = "hard_negatives"
 
@@ -250,14 +250,14 @@ class AllKNN(EditedNearestNeighbours):
 
 @_takes("undersample.classes", "undersample.k", "undersample.threshold")
 class NeighbourhoodCleaningRule(Sampler):
-    """Edited nearest neighbours by vote, which also drops the neighbours of misjudged rare rows."""
+    """Runs edited nearest neighbours by vote, and also drops the neighbours of misclassified rare rows."""
 
     _method = "ncr"
 
 
 @_takes(*(key for key in FIELDS if key.startswith("brood.")), "oversample.ratio")
 class BROOD(Sampler):
-    """Samples on the edge of the data. Their label is null, and `_target` holds what to train toward."""
+    """Adds samples on the edge of the data. Their label is null, and `_target` holds what to train toward."""
 
     oversampler: Param[str] = Param(Params._dummy(), "oversampler", "A method that runs first at `ratio`, such as rose")
 
@@ -267,7 +267,7 @@ class BROOD(Sampler):
 
 
 class Chain(Sampler):
-    """Any method or chain, by its name.
+    """Runs any method or chain, by its name.
 
     Parameters
     ----------

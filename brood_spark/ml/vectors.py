@@ -17,7 +17,7 @@ def column(name: str) -> Column:
 
 
 def _attributes(field: StructField) -> dict[str, list[dict[str, Any]]]:
-    """What pyspark.ml records of a Vector's slots, by their kind: each one's `idx` and `name`."""
+    """Returns what pyspark.ml records of a Vector's slots, by their kind: each one's `idx` and `name`."""
     return field.metadata.get("ml_attr", {}).get("attrs", {})
 
 
@@ -27,7 +27,7 @@ def named_slots(field: StructField) -> dict[int, str]:
 
 
 def reassembled(frame: DataFrame, changed: list[str]) -> DataFrame:
-    """In artificial rows, each Vector slot that was assembled from a `changed` column takes that column's value."""
+    """Updates the Vectors of artificial rows, so that slots assembled from a `changed` column take its value."""
     for field in frame.schema:
         sources = {place: name for place, name in named_slots(field).items() if name in changed}
         if not sources or field.dataType.simpleString() != "vector":

@@ -16,14 +16,16 @@ def seed_weights(rows: Rows) -> np.ndarray:
 
 
 def copy_ids(rows: Rows, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """For every copy of every row: the row's number, and a hash that tells the copies apart."""
+    """Returns, for every copy of every row, the row's number and a hash that tells the copies apart."""
     row, copy = spread(rows.copies)
     return row, mix(seed, rows.identity()[row], copy)
 
 
 @dataclass(frozen=True)
 class Allocation:
-    """Seed weights are small whole numbers, so a table by weight describes every row.
+    """How many new rows each seed row gets, by its weight.
+
+    Seed weights are small whole numbers, so a table by weight describes every row.
 
     Under `by_group`, the number is that of the seed's group.
     """
@@ -35,7 +37,10 @@ class Allocation:
 
     @staticmethod
     def of(members: Blocks[Rows], histogram: np.ndarray, count: int, seed: int) -> "Allocation":
-        """`histogram` counts the members by weight. If all weigh 0, they share equally."""
+        """Shares `count` new rows among the members in proportion to their weights, by largest remainders.
+
+        `histogram` counts the members by weight. If all weigh 0, they share equally.
+        """
         weights = np.arange(len(histogram)) if histogram[1:].any() else np.ones(len(histogram), np.int64)
         total = int(weights @ histogram)
         base = count * weights // total
@@ -69,7 +74,7 @@ class Allocation:
         return Allocation(base, left > 0, last, seed)
 
     def shares(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each copy that gets new rows: its row's number, its hash and how many."""
+        """Returns, for each copy that gets new rows, its row's number, its hash and how many it gets."""
         row, ids = copy_ids(rows, self.seed)
         weights = seed_weights(rows)[row]
         counts = self.base[weights] + (self.tied[weights] & (ids <= self.last[weights]))

@@ -34,7 +34,10 @@ class Batch(NamedTuple):
     first: int
 
     def values(self, part: slice, out: np.ndarray | None = None) -> Values:
-        """Their x is made in `out`, if that has its type and width."""
+        """Makes the features of a slice of the batch's rows.
+
+        Their x is made in `out`, if that has its type and width.
+        """
         fits = out is not None and out.dtype == self.seeds.x.dtype and out.shape[1] == self.seeds.x.shape[1]
         x, levels, parents = self.make(slice(self.first + part.start, self.first + part.stop), out if fits else None)
         return Values(x, levels, self.seeds.source[parents])
@@ -45,7 +48,7 @@ class Batch(NamedTuple):
 
 
 def mixes_classes(method: str, settings: Oversample) -> bool:
-    """Whether a seed's neighbours come from the whole table."""
+    """Tells whether a seed's neighbours come from the whole table."""
     return method == "borderline_smote" and settings.borderline == 2
 
 

@@ -44,7 +44,10 @@ def budget_for(table: Table, settings: Brood) -> int:
 
 
 def planned(table: Table, settings: Settings, at_home: bool = True) -> tuple[Rules, Waves, WidthError | None]:
-    """Steps 1 to 4, and the relative error of approximate widths. `at_home` keeps queries in the table's cells."""
+    """Runs BROOD's steps 1 to 4, and returns its rules, its queries in waves and the error of approximate widths.
+
+    That error is relative. `at_home` keeps queries in the table's cells.
+    """
     rules = rules_for(table, settings.brood, settings.seed)
     order = Order.of(table, settings.brood, settings.seed)
     announce_cost(table, rules, order, settings.brood)
@@ -66,18 +69,21 @@ def planned(table: Table, settings: Settings, at_home: bool = True) -> tuple[Rul
 
 
 def _first_wave(rules: Rules, budget: int) -> float:
-    """Its size, in queries."""
+    """Returns the number of queries in the first wave."""
     return min(max(SMALLEST_WAVE, 2 * budget / len(rules.directions)), rules.most_queries)
 
 
 def _one_visit_will_do(table: Table, rules: Rules, order: Order, settings: Brood) -> bool:
-    """Whether all queries can meet the cells at once, and need nothing from them before that."""
+    """Tells whether all queries can be tested against the cells in one pass, and need nothing from them before."""
     most = min(_first_wave(rules, budget_for(table, settings)), HELD_VALUES / rules.directions.size)
     return order.total <= most and rules.widths.k is None and not settings.local_labels
 
 
 def _unshuffled_rows(table: Table, settings: Settings) -> int | None:
-    """The most rows in a cell, if each task reads whole cells' worth. One visit then does not repay a shuffle."""
+    """Returns the most rows in a cell if cells are better cut without a shuffle, and otherwise None.
+
+    That is so if each task reads whole cells' worth, since one pass then does not repay a shuffle.
+    """
     rows = table.rows
     size = table.survey.size
     most = default_cell_rows(rows, table.space, size)
@@ -86,8 +92,8 @@ def _unshuffled_rows(table: Table, settings: Settings) -> int | None:
 
 
 def _cells_of_queries(table: Table, order: Order) -> Blocks[Cell]:
-    """Numbered below 0, so that every cell of the table is foreign to them."""
-    queries = table.rows.flat_map(lambda rows: [rows[found]] if len(found := order.queries(rows)) else [])
+    """Gathers the queries in cells of their own, numbered below 0 to differ from every cell of the table."""
+    queries = table.rows.flat_map(lambda rows: [rows[places]] if len(places := order.queries(rows)) else [])
     return Cells.of(queries, table.space, order.total, None).blocks.map(lambda cell: replace(cell, index=~cell.index))
 
 
@@ -169,7 +175,7 @@ def _local_labels(cells: Blocks[Cell], rules: Rules, wave: Queries, counts: np.n
 
 
 def _meet_all_cells(cells: Blocks[Cell], rules: Rules, wave: Queries) -> np.ndarray:
-    """Returns which candidates (m, j) clear the rows of every cell."""
+    """Flags the candidates (m, j) that keep their distance from the rows of every cell."""
     alive = wave.live.any(axis=1)
     visitors = wave[alive]
     cleared = np.zeros_like(wave.live)
@@ -186,7 +192,7 @@ def _meet_all_cells(cells: Blocks[Cell], rules: Rules, wave: Queries) -> np.ndar
 
 
 def _within_budget(rules: Rules, wave: Queries, cleared: np.ndarray, room: int) -> tuple[Kept, dict[str, int]]:
-    """The first `room` samples, and the counts up to the last query that is needed for them."""
+    """Returns the first `room` samples, and the counts up to the last query that is needed for them."""
     # With any spacing at all, a query's samples block those of its copies.
     repeats = np.ones_like(wave.copies) if rules.gap > 0 else wave.copies
     yields = wave.live.sum(axis=1) * repeats

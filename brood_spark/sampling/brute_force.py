@@ -22,7 +22,7 @@ class Balls(NamedTuple):
 def least_distances(
     query: np.ndarray, candidates: np.ndarray, balls: Balls, limit: float, query_width: np.ndarray | None = None
 ) -> np.ndarray:
-    """For each candidate, its distance in widths to some ball that is closer than `limit`, if there is one.
+    """Returns each candidate's distance, in widths, to some ball that is closer than `limit`, if there is one.
 
     The widths are the balls', or the larger of those and `query_width`.
     """
@@ -38,24 +38,24 @@ def least_distances(
         widths = widths if query_width is None else np.maximum(widths, query_width)
         undecided = np.flatnonzero(least > limit - DOUBT)
         if (widths == widths[0]).all():
-            found = cdist(candidates[undecided] / widths[0], points / widths[0]).min(axis=1)
+            distances = cdist(candidates[undecided] / widths[0], points / widths[0]).min(axis=1)
         else:
-            found = np.array([np.linalg.norm((c - points) / widths, axis=1).min() for c in candidates[undecided]])
-        least[undecided] = np.minimum(least[undecided], found)
+            distances = np.array([np.linalg.norm((c - points) / widths, axis=1).min() for c in candidates[undecided]])
+        least[undecided] = np.minimum(least[undecided], distances)
     return least
 
 
 def local_counts(query: np.ndarray, width: np.ndarray, points: np.ndarray, by_class: np.ndarray) -> np.ndarray:
-    """The sum of `by_class` (n, classes) over the rows within one width of the query."""
+    """Sums `by_class` (n, classes) over the rows within one width of the query."""
     return by_class[np.linalg.norm((points - query) / width, axis=1) <= 1 + EPS].sum(axis=0)
 
 
 def smallest_distances(queries: np.ndarray, points: np.ndarray, copies: np.ndarray, count: int) -> np.ndarray:
-    """(m, count), ascending; infinite where rows run out."""
-    found = np.full((len(queries), count), np.inf)
-    for smallest, query in zip(found, queries, strict=True):
+    """Returns each query's smallest distances (m, count) to the points, ascending; infinite where rows run out."""
+    by_query = np.full((len(queries), count), np.inf)
+    for smallest, query in zip(by_query, queries, strict=True):
         distances = cdist(query[None], points)[0]
         near = np.argpartition(distances, min(count, len(points)) - 1)[:count]
         listed = np.sort(np.repeat(distances[near], np.minimum(copies[near], count)))[:count]
         smallest[: len(listed)] = listed
-    return found
+    return by_query

@@ -80,11 +80,11 @@ class Rules:
 
     @property
     def most_queries(self) -> int:
-        """How many queries may travel together. Each is one point, with a flag for every direction."""
+        """Returns how many queries may be sent together. Each is one point, with a flag for every direction."""
         return max(HELD_VALUES // 4 // max(self.directions.shape), 1)
 
     def queries(self, cell: Cell, row: np.ndarray, position: np.ndarray) -> Queries:
-        """The cell's rows numbered `row`, with every direction that they may use."""
+        """Builds queries from the cell's rows numbered `row`, with every direction that they may use."""
         rows = cell.rows[row]
         scales = self.widths.scales(rows)
         points = cell.space.standardise(rows.x)
@@ -93,7 +93,7 @@ class Rules:
         return Queries(home, row, rows.label, live, rows.label, points, scales, rows.copies, position)
 
     def offsets(self, scales: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """ρ: the mean length of each query's offsets."""
+        """Returns ρ, the mean length of each query's offsets."""
         lengths = np.sqrt(self.widths.shapes**2 @ self.directions.T**2).mean(axis=1)
         return self.r * scales * lengths[self.widths.groups(labels)]
 
@@ -105,7 +105,7 @@ class Rules:
         return np.arange(count) < np.floor(count * shares + 1e-9)[:, None]
 
     def candidates(self, queries: Queries, live: np.ndarray) -> Samples:
-        """c = x_q + r · w_q ⊙ v_j for each live (q, j), in that order."""
+        """Computes the candidate c = x_q + r · w_q ⊙ v_j for each live (q, j), in that order."""
         owner, direction = np.nonzero(live)
         widths = self.widths.vectors(queries.scales, queries.label)
         points = (self.r * widths)[owner]
@@ -114,7 +114,7 @@ class Rules:
         return Samples(points, owner, widths)
 
     def cleared(self, cell: Cell, queries: Queries) -> np.ndarray:
-        """`queries.live` without the candidates that the cell's rows cover."""
+        """Returns `queries.live` without the candidates that the cell's rows cover."""
         live = queries.live.copy()
         shapes = self.widths.shapes
         site_groups = self.widths.groups(cell.rows.label[cell.sites])
@@ -130,7 +130,7 @@ class Rules:
         return live
 
     def local_counts(self, cell: Cell, queries: Queries, classes: int) -> np.ndarray:
-        """(m, classes): the cell's rows within one width of each query."""
+        """Counts, by class, the cell's rows within one width of each query: (m, classes)."""
         counts = np.zeros((len(queries), classes), np.int64)
         labels = cell.rows.label[cell.sites]
         for query_group, ids in self._by_group(queries, queries.live.any(axis=1)):
@@ -154,7 +154,7 @@ class Rules:
         return live
 
     def settled(self, queries: Queries) -> np.ndarray:
-        """The spacing pass among these queries, which are in order."""
+        """Runs the spacing pass among these queries, which are in order, and flags the candidates that stay."""
         live = queries.live.copy()
         for label in np.unique(queries.sample_label[live.any(axis=1)]):
             alike = live & (queries.sample_label == label)[:, None]
@@ -162,7 +162,7 @@ class Rules:
         return live
 
     def samples(self, cell: Cell, kept: Kept) -> Iterator[Rows]:
-        """The samples of this cell's kept queries."""
+        """Yields the samples of this cell's kept queries."""
         size = block_rows(cell.rows.x.shape[1]) // len(self.directions) + 1
         for places, queries in self._kept_in(cell, kept, size):
             owner, direction = np.nonzero(queries.live)
@@ -179,7 +179,7 @@ class Rules:
             yield places[part], replace(queries, live=batch.live, sample_label=batch.sample_label)
 
     def _tree(self, cell: Cell, group: int, members: Any) -> Tree:
-        """Of these sites, in units of the group's shape."""
+        """Returns a k-d tree of the cell's sites that `members` selects, in units of the group's width shape."""
         shapes = self.widths.shapes
         return cell.tree if len(shapes) == 1 else build(cell.site_points()[members] / shapes[group])
 

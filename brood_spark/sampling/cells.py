@@ -34,7 +34,7 @@ class Cell:
 
     @functools.cached_property
     def sites(self) -> np.ndarray:
-        """The first row of each key. Rows that differ in categoricals alone share a site."""
+        """Returns the first row of each key. Rows that differ in categoricals alone share a site."""
         return np.flatnonzero(run_starts(self.rows.key))
 
     @functools.cached_property
@@ -60,7 +60,10 @@ class Cells:
 
     @staticmethod
     def of(rows: Blocks[Rows], space: Space, size: int, most: int | None, drawn: Rows | None = None) -> "Cells":
-        """Of `size` rows, at `most` distinct ones in each. `drawn` is their sample by identity, if at hand."""
+        """Partitions `size` rows into spatial cells of at most `most` distinct rows each.
+
+        `drawn` is their sample by identity, if at hand.
+        """
         most = most or default_cell_rows(rows, space, size)
         splitter = Splitter.whole()
         if size > most or (rows.slots > 1 and size >= 2 * WORTH_A_TASK):
@@ -81,7 +84,7 @@ class Cells:
         return Cells(blocks, count, splitter)
 
     def holding(self, blocks: Blocks[Cell]) -> "Cells":
-        """The same regions, with their rows cached."""
+        """Returns the same regions, with `blocks` cached as their rows."""
         return Cells(blocks.keep(), self.count, self.splitter)
 
 
@@ -92,7 +95,10 @@ def default_cell_rows(rows: Blocks[Rows], space: Space, size: int) -> int:
 
 
 def unshuffled_cells(rows: Blocks[Rows], space: Space, most: int) -> Blocks[Cell]:
-    """Of at `most` rows each, cut from what each task reads. They overlap in space, and all have the number 0."""
+    """Cuts what each task reads into cells of at most `most` rows, without a shuffle.
+
+    They overlap in space, and all have the number 0.
+    """
 
     def cut(blocks: Iterable[Rows]) -> Iterator[Cell]:
         pieces = (block[part] for block in blocks for part in slices(len(block), most))
@@ -111,7 +117,10 @@ def _splitter(rows: Blocks[Rows], space: Space, size: int, most: int, drawn: Row
     axes = leading_axes(space.standardise(drawn.x))
 
     def projected(block: Rows) -> Rows:
-        """As narrow for a wide table as for any other. The key is the row's identity."""
+        """Projects rows on the leading axes, so that a wide table gets as narrow as any.
+
+        The key is the row's identity.
+        """
         coordinates = project(space.standardise(block.x), axes)
         return block.but(x=coordinates, key=block.identity(), levels=block.levels[:, :0])
 
@@ -124,7 +133,10 @@ def _splitter(rows: Blocks[Rows], space: Space, size: int, most: int, drawn: Row
 
 
 def gathered(index: int, parts: Iterable[Rows], space: Space) -> Cell:
-    """The features are most of the bytes, so they are copied once, straight to their places."""
+    """Joins blocks of rows into one cell, merging equal rows.
+
+    The features are most of the bytes, so they are copied once, straight to their places.
+    """
     blocks = list(parts)
     rows = Rows.concat(block.without_values() for block in blocks)
     # While the rest is sorted and collapsed, a row's number stands in for its features.

@@ -17,7 +17,7 @@ from brood_spark.sampling.table import Table
 
 
 def cleaned_classes(table: Table, settings: Undersample, after_oversampler: bool = False) -> np.ndarray:
-    """(classes,): which may lose rows."""
+    """Flags the classes (classes,) that may lose rows."""
     numbers = np.arange(len(table.classes))
     if settings.classes:
         return np.isin(numbers, [class_number(name, table.classes, "undersample.classes") for name in settings.classes])
@@ -25,7 +25,7 @@ def cleaned_classes(table: Table, settings: Undersample, after_oversampler: bool
 
 
 def clean(table: Table, method: str, cleaned: np.ndarray, settings: Settings) -> Quotas:
-    """`tomek`, `enn` or `ncr`, on the classes that are `cleaned` (classes,)."""
+    """Runs `tomek`, `enn` or `ncr` on the `cleaned` (classes,) classes, and returns which rows stay."""
     going = []
     if np.count_nonzero(table.survey.counts) > 1:
         cells = cells_of(table, settings)
@@ -51,14 +51,18 @@ def large_classes(table: Table, cleaned: np.ndarray, settings: Undersample) -> n
 
 
 def winners(labels: np.ndarray) -> np.ndarray:
-    """The commonest label in each row of (m, k); of equally common ones, the lowest."""
+    """Returns the commonest label in each row of (m, k); of equally common ones, the lowest."""
     labels = np.sort(labels, axis=1)
     votes = np.column_stack([(labels == column[:, None]).sum(axis=1) for column in labels.T])
     return labels[np.arange(len(labels)), votes.argmax(axis=1)]
 
 
 def _linked(table: Table, cells: Cells, cleaned: np.ndarray) -> Tally:
-    """A link has a row outside the largest class, so those ask first, and then only the rows that they point to."""
+    """Finds the rows of the `cleaned` classes that are in a Tomek link.
+
+    A link has a row outside the largest class, so the search starts from those, and then covers only their nearest
+    rows.
+    """
 
     def pointing_abroad(answer: Surrounded) -> Tally:
         rows, near = answer
@@ -80,7 +84,7 @@ def _linked(table: Table, cells: Cells, cleaned: np.ndarray) -> Tally:
 
 
 def misleading(table: Table, cells: Cells, large: np.ndarray, k: int) -> Tally:
-    """The neighbours, in the `large` classes, of the smallest class's rows that a vote misjudges.
+    """Finds the neighbours, in the `large` classes, of the smallest class's rows that a vote misclassifies.
 
     As in imbalanced-learn, the voters are the row itself and its k - 1 nearest.
     """

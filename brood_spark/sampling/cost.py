@@ -36,7 +36,7 @@ def announce_cost(table: Table, rules: Rules, order: Order, settings: Brood) -> 
     queries = rules.queries(large, np.arange(PROBES), np.arange(PROBES))
 
     def seconds(search: Callable[[Cell], Any], rows: int) -> float:
-        """For one query among `rows`, if time grows as it did from the small cell to the large."""
+        """Estimates one query's seconds among `rows` rows, if time grows as from the small cell to the large."""
         times = [min(_timed(search, cell) for _ in range(2)) / PROBES for cell in (small, large)]
         growth = min(max(math.log(times[1] / times[0], 4), 0.1), 1.0)
         return times[1] * (rows / len(drawn)) ** growth / table.rows.slots

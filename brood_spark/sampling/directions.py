@@ -12,7 +12,10 @@ from brood_spark.errors import InputError
 
 @functools.lru_cache(maxsize=8)
 def mitchell(d: int, count: int, draws: int, seed: int) -> np.ndarray:
-    """(count, d) unit vectors: each is the draw with the largest smallest angle to those before it."""
+    """Chooses unit vectors (count, d) by Mitchell's best-candidate algorithm.
+
+    Each is the draw with the largest smallest angle to those before it.
+    """
     if d == 1:
         return np.array([[1.0], [-1.0]])
     chosen = np.empty((0, d))

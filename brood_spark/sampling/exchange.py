@@ -1,7 +1,7 @@
-"""Exact answers about a row's surroundings, across cells.
+"""Exact neighbour searches across cells.
 
-A row asks its own cell first. That bounds the search, and the row visits only the cells within the
-bound. Their replies meet it at home.
+A row searches its own cell first. That bounds the search, and the row is sent only to the cells within the
+bound. Their replies are merged in the row's own cell.
 """
 
 import itertools
@@ -19,25 +19,25 @@ from brood_spark.geometry.neighbours import NOBODY, nearest
 from brood_spark.sampling.cells import Cell, Cells
 
 U = TypeVar("U")
-Askers = Callable[[Cell], Rows]  # picks the rows of a cell that ask
+Askers = Callable[[Cell], Rows]  # selects the rows of a cell to search from
 
 
 class Question(ABC):
-    """An answer has one entry for each asking row, and can be indexed as an array can."""
+    """A search that runs cell by cell. Its answer has one entry for each searching row, and is indexed as an array."""
 
     k = 1  # about how many values an entry holds
 
     @abstractmethod
     def answer(self, cell: Cell, points: np.ndarray, bounds: np.ndarray) -> Any:
-        """From the cell's rows within the squared `bounds`."""
+        """Answers the search for each point from the cell's rows within the squared `bounds`."""
 
     @abstractmethod
     def bounds(self, rows: Rows, answer: Any = None) -> np.ndarray:
-        """The squared distance beyond which nothing can change the answer so far."""
+        """Returns the squared distance beyond which nothing can change the answer so far."""
 
     @abstractmethod
     def merge(self, answer: Any, which: np.ndarray, reply: Any) -> Any:
-        """With another cell's answer to the entries numbered `which`."""
+        """Merges another cell's reply into the answer's entries numbered `which`."""
 
     def conclude(self, rows: Rows, answer: Any) -> Any:
         return rows, answer
@@ -52,12 +52,12 @@ class _Visit(NamedTuple):
 
 
 def among(identities: np.ndarray) -> Askers:
-    """The rows with these identities."""
+    """Returns a function that selects a cell's rows with these identities."""
     return lambda cell: cell.rows[np.isin(cell.rows.identity(), identities)]
 
 
 def of_classes(labels: np.ndarray) -> Askers:
-    """The rows of these classes."""
+    """Returns a function that selects a cell's rows of these classes."""
     return lambda cell: cell.rows[np.isin(cell.rows.label, labels)]
 
 
@@ -67,7 +67,10 @@ def ask(
     askers: Askers = lambda cell: cell.rows,
     finish: Callable[[int, Iterator[Any]], Iterable[U]] = lambda index, conclusions: conclusions,
 ) -> Blocks[U]:
-    """Calls finish(cell number, the conclusions for that cell's askers, in chunks)."""
+    """Runs a search across all cells for the rows that `askers` selects.
+
+    For each cell, it calls finish(cell number, the results for that cell's selected rows, in chunks).
+    """
     splitter = cells.splitter
 
     def at_home(cell: Cell) -> Iterator[tuple[Rows, np.ndarray, Any]]:
@@ -81,7 +84,10 @@ def ask(
         return finish(cell.index, (question.conclude(rows, answer) for rows, _, answer in at_home(cell)))
 
     def set_out(cell: Cell) -> Iterator[tuple[int, int, Any]]:
-        """Ranks at home: 0 for conclusions, then each waiting chunk just before its replies."""
+        """Searches the rows' own cell, and yields the shuffle items for the other cells that they must search.
+
+        Ranks in the own cell: 0 for finished results, then each waiting chunk just before its replies.
+        """
         home = cell.index
         yield home, 0, cell
         for chunk, (rows, points, answer) in enumerate(at_home(cell)):
@@ -126,7 +132,7 @@ def ask(
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """Each asker's neighbours, nearest first, ties by row key."""
+    """Each searching row's neighbours, nearest first, ties by row key."""
 
     squares: np.ndarray  # (m, k); infinite in an empty place
     index: np.ndarray  # (m, k): into `rows`
@@ -139,18 +145,18 @@ class Neighbourhood:
 
     @property
     def labels(self) -> np.ndarray:
-        """(m, k)."""
+        """Returns the neighbours' classes (m, k)."""
         return self.rows.label[self.index]
 
     def first(self, k: int) -> "Neighbourhood":
         return Neighbourhood(self.squares[:, :k], self.index[:, :k], self.rows)
 
 
-Surrounded = tuple[Rows, Neighbourhood]  # askers, and their neighbours
+Surrounded = tuple[Rows, Neighbourhood]  # the searching rows, and their neighbours
 
 
 class Neighbours(Question):
-    """The nearest other rows. Concludes with the askers and their `Neighbourhood`."""
+    """A search for the nearest other rows. Its result is the searching rows and their `Neighbourhood`."""
 
     def __init__(self, others: int, with_values: bool = True) -> None:
         self.k = others + 1
@@ -188,7 +194,7 @@ class Neighbours(Question):
         return Neighbourhood(squares, index, rows)[:]
 
     def conclude(self, rows: Rows, answer: Neighbourhood) -> Surrounded:
-        """Drops the asker itself, or the last place where its copies crowded it out."""
+        """Drops each row from its own neighbours, or the last neighbour where its copies crowded it out."""
         itself = answer.rows.identity()[answer.index] == rows.identity()[:, None]
         itself[:, -1] = True
         others = np.arange(self.k) != itself.argmax(axis=1)[:, None]

@@ -32,7 +32,7 @@ class BroodFacts:
 
 @dataclass(frozen=True)
 class ClassFacts:
-    """Of a class that an oversampler grew."""
+    """What the report says about a class that an oversampler grew."""
 
     rows: int  # the new ones
     repeats: int | None = field(default=None, metadata=OPTIONAL)  # among `distance_smote`'s rows
@@ -44,7 +44,7 @@ OversampleFacts = Mapping[str, ClassFacts]  # by class
 
 @dataclass(frozen=True)
 class SamplerFacts:
-    """Of a chain. A kind of step that it lacks has None."""
+    """What the report says about a chain of samplers. A kind of step that the chain lacks has None."""
 
     oversample: OversampleFacts | None = field(default=None, metadata=OPTIONAL)
     brood: BroodFacts | None = field(default=None, metadata=OPTIONAL)

@@ -55,7 +55,7 @@ class Resampled:
 
     @property
     def rows(self) -> Blocks[Rows] | None:
-        """The artificial ones; None without any."""
+        """Returns the artificial rows, or None without any."""
         return joined([part.rows for part in self.added]) if self.added else None
 
     @property
@@ -63,19 +63,19 @@ class Resampled:
         return RealQuotas(tuple(step.outcome for step in self.steps if isinstance(step.outcome, Quotas)))
 
     def training_rows(self, table: Table) -> Blocks[Rows]:
-        """The real rows that stay, and the artificial ones."""
+        """Returns the real rows that stay, and the artificial ones."""
         return joined([self.staying or table.rows, *(part.rows for part in self.added)])
 
     def growth(self, table: Table) -> np.ndarray:
-        """(classes,): the factor by which rows added, dropped or weighted changed each class's size."""
+        """Returns the factor (classes,) by which rows added, dropped or weighted changed each class's size."""
         return self.class_weights * (1 + (self.oversampled - self.dropped) / np.maximum(table.survey.counts, 1))
 
     def cached(self) -> "Resampled":
-        """With artificial rows that are made once, however often they are read."""
+        """Returns the result with its artificial rows cached, so that they are made once for all reads."""
         return replace(self, added=tuple(part._replace(rows=part.rows.keep()) for part in self.added))
 
     def summary(self) -> "Resampled":
-        """Without any rows, so that it is small and can be pickled."""
+        """Returns the result without any rows, so that it is small and can be pickled."""
         return replace(self, added=(), staying=None, steps=())
 
 
@@ -196,7 +196,7 @@ def _without_rows(result: Resampled, table: Table, step: Step, quotas: Quotas) -
 
 
 def _noted(result: Resampled, step: Step, quotas: Quotas) -> Resampled:
-    """With the step in the report: its dropped rows by class, and the shift that undoes a random draw."""
+    """Adds an undersampling step to the report: its dropped rows by class, and the shift that undoes a random draw."""
     earlier = result.facts.dropped or {}
     by_class = Counter(earlier.get(step.method, {}))
     by_class.update({str(name): int(count) for name, count in zip(step.table.classes, quotas.dropped, strict=True)})
@@ -231,7 +231,10 @@ class Targets:
         )
 
     def targets(self, label: np.ndarray, origin: np.ndarray) -> np.ndarray:
-        """NaN without a label or a positive class."""
+        """Returns each row's training target: 0 or 1, or a soft label for a BROOD sample.
+
+        It is NaN without a label or a positive class.
+        """
         positive = np.isin(label, [] if self.positive is None else self.positive)
         soft = np.minimum(1, np.where(positive, self.settings.c_ood_1, self.settings.c_ood_0) * self.share)
         return np.where((label < 0) | (self.positive is None), np.nan, np.where(origin == BROOD, soft, positive))

@@ -29,7 +29,7 @@ class Mix:
 
     @functools.cached_property
     def closeness(self) -> np.ndarray:
-        """1 / d_j."""
+        """Returns 1 / d_j, where d_j is neighbour j's distance from the class's median."""
         return 1 / np.maximum(self.distances[self.index], SMALLEST_DISTANCE)
 
     @property
@@ -51,7 +51,7 @@ def smote(mix: Mix) -> np.ndarray:
 
 
 def smoten(mix: Mix) -> np.ndarray:
-    """For tables of categoricals: the seed and each neighbour have one vote."""
+    """Gives the seed and each neighbour one vote, for tables of categoricals."""
     m, k = mix.index.shape
     return np.ones((m, 1 + k))
 
@@ -71,7 +71,10 @@ def dirichlet_smote(mix: Mix) -> np.ndarray:
 
 
 def fcrp_smote(mix: Mix) -> np.ndarray:
-    """The seating is Dirichlet-multinomial, so it needs no loop over customers."""
+    """Draws the neighbours' weights from a finite Chinese restaurant process.
+
+    The seating is Dirichlet-multinomial, so it needs no loop over customers.
+    """
     pi = mix.pi
     a = mix.settings.a
     customers = mix.settings.customers

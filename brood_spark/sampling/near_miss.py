@@ -20,7 +20,7 @@ RARE_VALUES = 1 << 25  # every task holds the smallest class
 
 @dataclass(frozen=True)
 class Priority:
-    """Low for the rows that stay."""
+    """NearMiss's ranking of rows by their mean distance to the smallest class. It is low for the rows that stay."""
 
     rare: Cell  # the smallest class
     k: int
@@ -50,7 +50,9 @@ class Priority:
 
 
 def near_miss(table: Table, sizes: np.ndarray, settings: Settings, thinned: np.ndarray | None = None) -> Quotas:
-    """Version 1 keeps the rows closest to their k nearest rare rows, and 2 those closest to their k farthest.
+    """Runs NearMiss and returns which rows stay.
+
+    Version 1 keeps the rows closest to their k nearest rare rows, and 2 those closest to their k farthest.
 
     Version 3 shortlists each rare row's nearest rows, and keeps those of them that version 1 would keep last.
     So it can keep fewer than `sizes`. It does so for the classes that are `thinned`: by default, those above it.
@@ -78,11 +80,12 @@ def near_miss(table: Table, sizes: np.ndarray, settings: Settings, thinned: np.n
 
 
 def _shortlist(table: Table, label: int, rare: Rows, settings: Settings) -> Tally:
-    """The rows of a class that are among some rare row's nearest, with how many of their copies are."""
+    """Returns the rows of a class that are among some rare row's nearest, with how many of their copies are."""
     size = int(table.survey.counts[label])
     members = table.rows.flat_map(lambda rows: [rows[rows.label == label]] if label in rows.label else [])
     cells = Cells.of(members, table.space, size, settings.engine.cell_rows)
-    question = Neighbours(min(settings.undersample.shortlist_k, size) - 1, with_values=False)  # no asker to drop
+    # Neighbours adds a place for the searching row itself, which is not among these members.
+    question = Neighbours(min(settings.undersample.shortlist_k, size) - 1, with_values=False)
     points = table.space.standardise(rare.x)
     everyone = np.arange(len(points))
     answers = cells.blocks.map(lambda cell: question.answer(cell, points, question.bounds(rare.without_values())))

@@ -45,7 +45,10 @@ class OneHot:
         return OneHot(tuple(columns[group] for group in groups))
 
     def codes(self, x: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        """(n, groups), int32: 1 where no column is hot, else 2 plus the hot one's place in its group."""
+        """Encodes each one-hot group as one int32 code, in an array (n, groups).
+
+        The code is 1 where no column is hot, else 2 plus the hot one's place in its group.
+        """
         codes = np.ones((len(x), len(self.groups)), np.int32)
         for number, place, column in self._members():
             hot = x[:, column] == 1 if column < x.shape[1] else levels[:, column - x.shape[1]] == HOT
@@ -65,7 +68,10 @@ class OneHot:
 
 
 def _groups(together: np.ndarray, size: int, names: Sequence[str]) -> list[np.ndarray]:
-    """`together` counts the rows in which two indicators are both hot."""
+    """Finds the groups of indicators that one-hot encode a categorical.
+
+    `together` counts the rows in which two indicators are both hot.
+    """
     apart = together == 0
     counts = together.diagonal()
     free = np.ones(len(names), bool)
@@ -89,7 +95,7 @@ def _groups(together: np.ndarray, size: int, names: Sequence[str]) -> list[np.nd
 
 
 def _by_prefix(names: Sequence[str]) -> list[np.ndarray]:
-    """The columns under each prefix that ends in a separator, short prefixes first."""
+    """Returns the columns under each prefix that ends in a separator, short prefixes first."""
     members = defaultdict(list)
     for place, name in enumerate(names):
         for separator in re.finditer(r"[_=:.\- ]", name):
@@ -98,7 +104,7 @@ def _by_prefix(names: Sequence[str]) -> list[np.ndarray]:
 
 
 def _completed(first: int, allowed: np.ndarray, apart: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
-    """Indicators that, with the first, are hot once in every row; none if a bounded search finds none."""
+    """Finds indicators that, with `first`, are hot once in every row; none if a bounded search finds none."""
     stack = [([first], allowed & apart[first])]
     for _ in range(SEARCH_STEPS + len(counts)):
         if not stack:

@@ -12,7 +12,7 @@ from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Brood
 from brood_spark.sampling.table import Space, Table
 
-# A position sorts as a byte string: the lateness, then the row key, then the identity.
+# A position sorts as a byte string: the `lateness` sort key, then the row key, then the identity.
 POSITION = np.dtype("S24")
 FIRST, LAST = b"", b"\xff" * 24
 
@@ -48,7 +48,7 @@ class Order:
         return np.flatnonzero(np.isin(rows.label, self.labels))
 
     def lateness(self, rows: Rows) -> np.ndarray:
-        """Low for the rows that come first."""
+        """Returns each row's sort key in the order of the queries: low for the rows that come first."""
         if self.random_seed is not None:
             return unit(mix(self.random_seed, rows.key))
         if self.forest is not None and len(rows):

@@ -30,7 +30,7 @@ NEIGHBOUR_VALUES = 1 << 25  # the most that a cell's neighbours hold, by default
 
 
 def shortfall(table: Table, settings: Oversample) -> np.ndarray:
-    """(classes,): how many rows each class lacks."""
+    """Returns how many rows (classes,) each class lacks to reach its wanted size."""
     counts = table.survey.counts
     lacking = (counts.max() * settings.ratio - counts).astype(np.int64)
     if settings.counts:
@@ -117,7 +117,7 @@ def _seeds(table: Table, method: str, labels: np.ndarray, settings: Settings) ->
 
 
 def has_border(table: Table, method: str, label: int, settings: Settings) -> bool:
-    """Whether `adasyn` or `borderline_smote` finds any row of the class on a border."""
+    """Tells whether `adasyn` or `borderline_smote` finds any row of the class on a border."""
     seeds = _seeds(table, method, np.array([label]), settings)
     return any(seeds.rows.map(lambda rows: bool(seed_weights(rows).any())).collect())
 
@@ -183,7 +183,10 @@ def _for_class(
 
 
 def rose_widths(table: Table, label: int, settings: Oversample) -> np.ndarray:
-    """(d,), standardised. As in imbalanced-learn, σ is the class's and n the whole table's."""
+    """Returns ROSE's noise widths (d,), standardised.
+
+    As in imbalanced-learn, σ is the class's and n the whole table's.
+    """
     return rule_of_thumb(table.survey.size, table.space.d) * table.space.spreads[label] * settings.shrinkage
 
 

@@ -24,7 +24,7 @@ _SALT = 0x64726F70  # keeps these draws apart from the oversamplers'
 
 
 def draws(identities: np.ndarray, copy: np.ndarray | int, seed: int) -> np.ndarray:
-    """The random number (int64) of a row's first, second or later copy."""
+    """Returns the random number (int64) of a row's first, second or later copy."""
     return mix(_SALT, seed, identities, copy)
 
 
@@ -42,7 +42,10 @@ class Tally(NamedTuple):
 
     @staticmethod
     def of_neighbours(near: Neighbourhood) -> "Tally":
-        """An entry for each place in the neighbourhoods. Its value counts the row's copies up to that place."""
+        """Builds a tally with an entry for each place in the neighbourhoods.
+
+        Its value counts the row's copies up to that place.
+        """
         index = np.sort(near.index, axis=1)
         return Tally.of(near.rows[index.ravel()], repeat_numbers(index).ravel() + 1)
 
@@ -55,14 +58,17 @@ class Tally(NamedTuple):
         return Tally(*(array[which] for array in self))
 
     def highest(self) -> "Tally":
-        """Each row once, with its highest value; sorted by identity."""
+        """Returns each row once, with its highest value; sorted by identity."""
         ordered = self.take(np.lexsort((-self.value, self.identity)))
         return ordered.take(run_starts(ordered.identity))
 
 
 @dataclass(frozen=True)
 class Quotas:
-    """A row stays if its first draw is at most its class's last, unless it is listed with a quota of its own."""
+    """How many copies of each row an undersampler keeps.
+
+    A row stays if its first draw is at most its class's last, unless it is listed with a quota of its own.
+    """
 
     last_draws: np.ndarray  # (classes,)
     seed: int
@@ -73,7 +79,7 @@ class Quotas:
 
     @staticmethod
     def listing(staying: Tally, last_draws: np.ndarray, dropped: np.ndarray, seed: int = 0) -> "Quotas":
-        """The values of `staying` are the copies that stay."""
+        """Builds quotas from a tally whose values count the copies that stay."""
         staying = staying.take(np.argsort(staying.identity))
         quotas = np.where(staying.value == staying.copies, ALL, staying.value.astype(np.int64))
         disputed = int(staying.copies[is_disputed(quotas)].sum())
@@ -81,14 +87,17 @@ class Quotas:
 
     @staticmethod
     def without(going: Tally, classes: int) -> "Quotas":
-        """The values of `going` are the copies that go. For a row that is there twice, the higher holds."""
+        """Builds quotas from a tally whose values count the copies to drop.
+
+        For a row that is there twice, the higher holds.
+        """
         going = going.highest()
         dropped = np.bincount(going.label, going.value, classes).astype(np.int64)
         return Quotas.listing(going._replace(value=going.copies - going.value), np.full(classes, ALL), dropped)
 
     @property
     def tasks(self) -> int:
-        """How many it takes to settle the disputed rows."""
+        """Returns how many tasks it takes to settle the rows of which only some copies stay."""
         return self.disputed // DISPUTED_ROWS + 1
 
     def of(self, rows: Rows) -> np.ndarray:
@@ -100,7 +109,10 @@ class Quotas:
         return quotas
 
     def applied(self, parts: Sequence[Blocks[Rows]]) -> list[Blocks[Rows]]:
-        """The rows of each part that stay. Of equal rows, those of earlier parts stay first, then by `source`."""
+        """Returns the rows of each part that stay.
+
+        Of equal rows, those of earlier parts stay first, then by `source`.
+        """
         whole = [part.flat_map(lambda rows: _unless_empty(rows[self.of(rows) == ALL])) for part in parts]
         if not self.disputed:
             return whole
@@ -139,7 +151,7 @@ def copy_numbers(identities: np.ndarray, *precedence: np.ndarray) -> np.ndarray:
 
 
 def dealt(hashes: np.ndarray, tasks: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Each task, and the places of the hashes that fall to it."""
+    """Assigns hashes to tasks, and yields each task with the places of its hashes."""
     task = hashes % tasks
     order = np.argsort(task.astype(np.min_scalar_type(tasks)), kind="stable")
     pieces = np.split(order, np.cumsum(np.bincount(task))[:-1])

@@ -35,7 +35,10 @@ class Reconciliation:
 
     @functools.cached_property
     def _piles(self) -> Blocks[Queries]:
-        """All queries, cached in a few large piles. Each pile has to search for every candidate of a piece."""
+        """Returns all queries, cached in a few large batches.
+
+        Each batch has to search for every candidate of a piece.
+        """
         rules = self.rules
         count = self.waves.total // rules.most_queries + 1
 

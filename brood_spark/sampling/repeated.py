@@ -1,7 +1,7 @@
 """Cleaners that run edited nearest neighbours in rounds: `repeated_enn` and `all_knn` (Tomek, 1976).
 
 The table is standardised and cut into cells once. A dropped row stays in its cell with no copies, so no search
-finds it. The screening runs once too: a shielded row asks for its neighbours only after its shield has lost a row.
+finds it. The screening runs once too: a shielded row is searched again only after its shield has lost a row.
 """
 
 import functools
@@ -73,9 +73,9 @@ def clean_in_rounds(
 
 @dataclass(frozen=True)
 class _Round(Cell):
-    """A cell in one round. It travels as a plain `Cell`."""
+    """A cell in one round of cleaning. It is pickled as a plain `Cell`."""
 
-    asking: np.ndarray  # which rows have to ask for their neighbours
+    asking: np.ndarray  # which rows need a neighbour search
 
 
 class _Shielded(NamedTuple):

@@ -1,7 +1,7 @@
 """Finds the rows of the largest class that edited nearest neighbours keeps for certain.
 
 Such a row is shielded: enough rows of its class are closer than the nearest of any other. Telling that takes a search
-among the few rare rows, and one that ends early. Only the other rows have to ask for their neighbours.
+among the few rare rows, and one that ends early. Only the other rows need a full neighbour search.
 """
 
 import functools
@@ -23,7 +23,7 @@ SCREENED_SHARE = 0.97  # of the rows have their nearest ones within the margin a
 
 @dataclass(frozen=True)
 class Screened(Cell):
-    """A cell that knows the rows outside the largest class in and around it. It travels as a plain `Cell`."""
+    """A cell that knows the rows outside the largest class in and around it. It is pickled as a plain `Cell`."""
 
     rare_points: np.ndarray
     margin: float  # squared: how far around the cell they are known

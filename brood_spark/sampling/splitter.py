@@ -40,11 +40,11 @@ class Splitter:
 
     @staticmethod
     def of(axes: np.ndarray, coordinates: np.ndarray, identities: np.ndarray, count: int) -> "Splitter":
-        """`count` regions that hold equal shares of a sample, given by its coordinates on the axes."""
+        """Builds `count` regions that hold equal shares of a sample, given by its coordinates on the axes."""
         return Splitter(axes, _cuts(coordinates, _tie_breaks(identities), 0, count), count)
 
     def homes(self, points: np.ndarray, identities: np.ndarray) -> Visitors:
-        """Each cell, and the points that lie in its region."""
+        """Yields each cell, and the points that lie in its region."""
         coordinates = project(points, self.axes)
         tie_breaks = _tie_breaks(identities)
 
@@ -60,7 +60,7 @@ class Splitter:
         return descend(self.root, np.arange(len(points)))
 
     def reached(self, points: np.ndarray, bounds: np.ndarray) -> Visitors:
-        """Each cell whose region comes within the squared `bounds` of some points, and those points."""
+        """Yields each cell whose region comes within the squared `bounds` of some points, and those points."""
         coordinates = project(points, self.axes)
         bounds = (np.sqrt(bounds) * (1 + 1e-9) + ROUNDING * np.linalg.norm(points, axis=1)) ** 2
 
@@ -84,7 +84,7 @@ def leading_axes(points: np.ndarray) -> np.ndarray:
 
 
 def project(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """points @ axes, summed in a fixed order: equal rows must reach one cell from blocks of any size."""
+    """Computes points @ axes in a fixed order of summation, so that equal rows reach one cell from any block size."""
     coordinates = np.zeros((len(points), axes.shape[1]))
     _project(np.ascontiguousarray(points), axes, coordinates)
     return coordinates

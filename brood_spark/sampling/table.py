@@ -44,7 +44,10 @@ class Space:
         return len(self.columns)
 
     def standardise(self, x: np.ndarray) -> np.ndarray:
-        """(n, d). Without any feature that varies, all rows lie on one point of a line."""
+        """Returns the rows as standardised points (n, d), with nulls imputed.
+
+        Without any feature that varies, all rows lie on one point of a line.
+        """
         if not self.d:
             return np.zeros((len(x), 1))
         points = (x if self.d == x.shape[1] else x.take(self.columns, axis=1)) - self.mean
@@ -53,7 +56,7 @@ class Space:
         return points
 
     def restore(self, points: np.ndarray, parents: np.ndarray) -> np.ndarray:
-        """Points (n, d) in their own units, with the other columns of `parents` (n, p)."""
+        """Converts standardised points (n, d) back to their own units, with the other columns of `parents` (n, p)."""
         x = np.where(np.isnan(parents), self.fill, parents)
         x[:, self.columns] = points * self.scale + self.mean
         return x
@@ -94,11 +97,14 @@ class Table:
 
     @property
     def largest(self) -> int:
-        """The class with the most real rows."""
+        """Returns the class with the most real rows."""
         return int((self.survey.counts if self.real_counts is None else self.real_counts).argmax())
 
     @property
     def smallest(self) -> int:
-        """The class with the fewest rows, if it has any. Of equal ones, that with the fewest real rows."""
+        """Returns the class with the fewest rows, among those with any.
+
+        Of equal ones, it is that with the fewest real rows.
+        """
         counts = self.survey.counts
         return int(np.lexsort((counts if self.real_counts is None else self.real_counts, counts, counts == 0))[0])

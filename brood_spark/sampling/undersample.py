@@ -32,7 +32,7 @@ class Pilot(Protocol):
 
 
 class Line(NamedTuple):
-    """Every copy of some rows. Low priorities come first, and low draws among equal priorities."""
+    """Every copy of some rows, ranked: low priorities come first, and low random draws among equal priorities."""
 
     tally: Tally
     row: np.ndarray  # each copy's place in the tally
@@ -42,7 +42,7 @@ class Line(NamedTuple):
 
     @staticmethod
     def of(tally: Tally, seed: int, copies: np.ndarray | None = None) -> "Line":
-        """With the tally's values as priorities. `copies` limits how many of each row stand in line."""
+        """Ranks the copies with the tally's values as priorities. `copies` limits how many of each row take part."""
         row, copy = spread(tally.copies if copies is None else copies)
         return Line(tally, row, tally.label[row], draws(tally.identity[row], copy, seed), tally.value[row])
 
@@ -51,7 +51,7 @@ class Line(NamedTuple):
 
 
 def wanted_sizes(table: Table, settings: Undersample) -> np.ndarray:
-    """(classes,): how many rows of each class stay."""
+    """Returns how many rows (classes,) of each class should stay."""
     counts = table.survey.counts
     if not settings.counts:
         return np.minimum(counts, counts[table.smallest] / settings.ratio * (1 + 1e-12)).astype(np.int64)
@@ -65,7 +65,7 @@ def wanted_sizes(table: Table, settings: Undersample) -> np.ndarray:
 
 
 def random_draw(table: Table, sizes: np.ndarray, seed: int) -> Quotas:
-    """The copies with the lowest draws stay. Only rows with several copies are ever listed."""
+    """Undersamples at random: the copies with the lowest draws stay. Only rows with several copies are ever listed."""
     counts = table.survey.counts
     tallies = tallied(table, sizes < counts, lambda rows: np.zeros(len(rows), np.int8))
     lines = tallies.map(lambda tally: Line.of(tally, seed))
@@ -110,7 +110,10 @@ def suspicion(scores: np.ndarray) -> np.ndarray:
 
 
 def hard_negatives(table: Table, sizes: np.ndarray, seed: int, pilot: Scores) -> Quotas:
-    """A weighted draw without replacement: each copy waits an exponential time, at the rate of its suspicion."""
+    """Draws rows without replacement, favouring those that the pilot model scores high.
+
+    Each copy waits an exponential time, at the rate that `suspicion` gives it.
+    """
 
     def lined_up(tally: Tally) -> Line:
         line = Line.of(tally, seed)
@@ -128,7 +131,10 @@ def instance_hardness(table: Table, sizes: np.ndarray, seed: int, confidence: Sc
 
 
 def first_in_line(lines: Blocks[Line], sizes: np.ndarray, counts: np.ndarray, thinned: np.ndarray) -> Quotas:
-    """Of each class that is `thinned` (classes,), the first `sizes` copies stay. That many stand in line."""
+    """Keeps the `sizes` first-ranked copies of each class that is `thinned` (classes,).
+
+    `lines` must hold at least that many.
+    """
     labels = np.flatnonzero(thinned & (sizes > 0))
     last_priorities = np.full(len(counts), -np.inf)
     last_priorities[labels] = _at_ranks(lines, labels, sizes, lambda line, label: line.priority[line.label == label])
@@ -150,7 +156,9 @@ def first_in_line(lines: Blocks[Line], sizes: np.ndarray, counts: np.ndarray, th
 def tallied(
     table: Table, thinned: np.ndarray, value: Callable[[Rows], np.ndarray], rows: Blocks[Rows] | None = None
 ) -> Blocks[Tally]:
-    """The distinct rows of the classes that are `thinned` (classes,). Hashes move, and features do not.
+    """Tallies the distinct rows of the classes that are `thinned` (classes,).
+
+    Only hashes are shuffled, and no features.
 
     `rows` narrows the table down to some of its rows.
     """
@@ -173,6 +181,6 @@ def tallied(
 def _at_ranks(
     lines: Blocks[Line], labels: np.ndarray, sizes: np.ndarray, values: Callable[[Line, int], np.ndarray]
 ) -> list[float]:
-    """For each class, the highest of its `sizes` lowest values."""
+    """Returns, for each class, the highest of its `sizes` lowest values."""
     ranks = [[int(sizes[label]) - 1] for label in labels]
-    return [found[0] for found in select(lines, lambda line: [values(line, label) for label in labels], ranks)]
+    return [at_rank[0] for at_rank in select(lines, lambda line: [values(line, label) for label in labels], ranks)]

@@ -25,7 +25,10 @@ class Ranked:
 
 
 class Waves:
-    """A query's home is its cell among `cells`, or else among `apart`, which hold queries alone. Homes are cached."""
+    """Hands out BROOD's queries in order, in batches called waves.
+
+    A query's home is its cell among `cells`, or else among `apart`, which hold queries alone. Homes are cached.
+    """
 
     def __init__(self, cells: Blocks[Cell], count: int, order: Order, apart: Blocks[Cell] | None = None) -> None:
         def rank(cell: Cell) -> Ranked:
@@ -44,7 +47,7 @@ class Waves:
 
     @functools.cached_property
     def marks(self) -> np.ndarray:
-        """A sample of the positions, which tells where a wave of a given size ends."""
+        """Returns a sample of the positions, which tells where a wave of a given size ends."""
         rate = self.rate
         drawn = self.ranked.map(lambda home: home.positions[unit(mix(home.cell.rows[home.rows].identity())) < rate])
         return np.sort(np.concatenate(drawn.collect()))
@@ -54,7 +57,7 @@ class Waves:
         self.left = self.used
 
     def next(self, size: float, rules: Rules, narrow: Callable[[Cell, Queries], np.ndarray]) -> Queries:
-        """About `size` distinct queries, with the directions that `narrow` leaves in their own cells."""
+        """Returns about `size` more distinct queries, with the directions that `narrow` leaves in their own cells."""
         size = min(size, 2 * self.left, rules.most_queries)
         after = self.after
         last = LAST

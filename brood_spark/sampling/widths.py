@@ -21,7 +21,7 @@ TIES = 1 + 1e-9
 
 
 def rule_of_thumb(n: Any, d: int) -> Any:
-    """The width for n rows, in standard deviations."""
+    """Returns Silverman's rule-of-thumb width for n rows in d dimensions, in standard deviations."""
     return (4 / (d + 2)) ** (1 / (d + 4)) * n ** (-1 / (d + 4))
 
 
@@ -112,7 +112,7 @@ def with_knn_widths(cells: Cells, space: Space, k: int) -> Cells:
 
 
 def with_sampled_widths(cells: Cells, space: Space, k: int, n: int, size: int) -> tuple[Cells, WidthError]:
-    """`knn` widths read from a sample's own, and their error on rows whose widths were found exactly."""
+    """Approximates `knn` widths from a sample's own, and measures their error on rows with exact widths."""
     drawn = sample(cells.blocks.map(lambda cell: cell.rows), Rows.identity, size)
     few = int(min(max(round(k * drawn.copies.sum() / n), 4), k, drawn.copies.sum() - 1))
     reference = Cell(0, drawn.collapsed(), space)
@@ -120,8 +120,8 @@ def with_sampled_widths(cells: Cells, space: Space, k: int, n: int, size: int) -
     distances = np.sqrt(squares[:, 0])
 
     def rough(rows: Rows) -> np.ndarray:
-        _, found = nearest(reference.tree, reference.site_copies, space.standardise(rows.x), few)
-        return np.where(rows.copies > k, 0.0, np.sort(distances[found]).mean(axis=1))
+        _, neighbours = nearest(reference.tree, reference.site_copies, space.standardise(rows.x), few)
+        return np.where(rows.copies > k, 0.0, np.sort(distances[neighbours]).mean(axis=1))
 
     count = min(max(20_000 // k, 8), 200)
     probes, exact = _exact_widths(cells, sample(cells.blocks.map(lambda cell: cell.rows), _probe_hash, count), k)
@@ -142,13 +142,13 @@ def _probe_hash(rows: Rows) -> np.ndarray:
 
 
 def _exact_widths(cells: Cells, probes: Rows, k: int) -> tuple[Rows, np.ndarray]:
-    """Over exactly k neighbours, so without further ties."""
-    found: list[Any] = ask(cells, Neighbours(k, with_values=False), among(probes.identity())).collect()
-    neighbours = np.vstack([near.rows.identity()[near.index] for _, near in found])
+    """Computes the probes' `knn` widths over exactly k neighbours, so without further ties."""
+    answers: list[Any] = ask(cells, Neighbours(k, with_values=False), among(probes.identity())).collect()
+    neighbours = np.vstack([near.rows.identity()[near.index] for _, near in answers])
     measured: list[Rows] = ask(cells, _KthDistance(k), among(np.unique(neighbours))).collect()
     known = Rows.concat(measured)
     by_identity = np.argsort(known.identity())
     distances = knn_widths(known)[by_identity[np.searchsorted(known.identity()[by_identity], neighbours)]]
-    probes = Rows.concat(rows for rows, _ in found)
+    probes = Rows.concat(rows for rows, _ in answers)
     order = np.argsort(probes.identity())
     return probes[order], distances.mean(axis=1)[order]

@@ -82,7 +82,10 @@ class Labelled:
 
 @keywords
 class Sampler(BaseSampler):
-    """A subclass has `_fit_resample`, and names in `_settings` the setting behind each of its parameters."""
+    """The base class of the samplers.
+
+    A subclass has `_fit_resample`, and names in `_settings` the setting behind each of its parameters.
+    """
 
     _settings: ClassVar[Mapping[str, str]] = {}
     _searches: ClassVar[dict[str, tuple[str, int]]] = {}  # fitted attribute: its parameter, and what it adds to it
@@ -97,7 +100,7 @@ class Sampler(BaseSampler):
         return self
 
     def fit_resample(self, X: Given, y: Given) -> tuple[Given, Given]:
-        """The resampled X and y, in the containers that they came in."""
+        """Returns the resampled X and y, in the containers that they came in."""
         with one_blas_thread():
             return self._fit_resample(X, y)
 
@@ -123,7 +126,10 @@ class Sampler(BaseSampler):
         return Labelled(matrix, label, classes.tolist())
 
     def _strategy(self, y: np.ndarray, label: np.ndarray, classes: np.ndarray) -> Strategy:
-        """A word or a ratio names no class, so it is checked on the classes' numbers. NumPy counts floats quickest."""
+        """Checks `sampling_strategy` as imbalanced-learn does, and returns it by class.
+
+        A word or a ratio names no class, so it is checked on the classes' numbers. NumPy counts floats quickest.
+        """
         if not isinstance(self.sampling_strategy, str | float):
             return check_sampling_strategy(self.sampling_strategy, y, self._sampling_type)
         by_number = check_sampling_strategy(self.sampling_strategy, label.astype(np.float32), self._sampling_type)
@@ -134,7 +140,7 @@ class Sampler(BaseSampler):
         return {key: getattr(self, name) for name, key in self._settings.items()}
 
     def _settings_with(self, more: Mapping[str, Any]) -> Settings:
-        """From the parameters. A refusal names the parameter."""
+        """Builds checked settings from the parameters and `more`. A refusal names the parameter."""
         given = self._given_settings()
         seed = seed_of(getattr(self, "random_state", 0))
         try:
@@ -151,7 +157,10 @@ class Sampler(BaseSampler):
         return table if self.standardize else replace(table, units=np.ones(len(table.active)))
 
     def _table_for_draws(self, data: Labelled) -> Table:
-        """A draw only tells rows apart, so a matrix of any width will do: a wide one is projected on a line."""
+        """Builds a table for random sampling from a matrix of any width.
+
+        A draw only tells rows apart, so a wide matrix is projected on a line.
+        """
         X = data.matrix
         if X.shape[1] <= limits.FEATURES:
             if rows_without_values := hashed_rows(X, data.label):

@@ -29,7 +29,7 @@ _Keys: Any = dataclasses.make_dataclass(
 
 
 class Samples(NamedTuple):
-    """In output order."""
+    """BROOD's samples, in output order."""
 
     X: Given  # an array or a frame, as the input was
     classes: np.ndarray  # these only select the targets; do not train on them
@@ -103,12 +103,12 @@ class BROOD(BroodEstimator):
     """
 
     def sample(self, X: Given, y: Given) -> Samples:
-        """The samples, with their classes, targets and parents."""
+        """Returns BROOD's samples, with their classes, targets and parents."""
         samples = self._sampled(X, y)[1]
         return samples._replace(X=_like(X, samples.X))
 
     def fit_resample(self, X: Given, y: Given) -> tuple[Given, np.ndarray]:
-        """X and y, followed by the samples and their classes. It needs `hard_labels=True`."""
+        """Returns X and y, followed by the samples and their classes. It needs `hard_labels=True`."""
         if not self.hard_labels:
             raise InputError(
                 "A model trained on BROOD's samples as hard labels becomes bold, not prudent, far from the data. "
@@ -136,5 +136,8 @@ class BROOD(BroodEstimator):
 
 
 def _like(X: Given, matrix: Matrix) -> Given:
-    """Samples lie between whole numbers, so their columns do not take X's types."""
+    """Returns the matrix as a polars frame if X is one, and otherwise as it is.
+
+    Samples lie between whole numbers, so their columns do not take X's types.
+    """
     return sys.modules["polars"].from_pandas(matrix) if is_polars(X) else matrix

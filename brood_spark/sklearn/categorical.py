@@ -49,7 +49,7 @@ class _Categorical(SMOTE):
         return table, restore
 
     def _widened(self, table: Table, units: np.ndarray, count: int, columns: Callable[[Rows], np.ndarray]) -> Table:
-        """The classes that grow, with `count` more columns, which are searched in their own units."""
+        """Returns a table of the classes that grow, with `count` more columns that are searched in their own units."""
         growing = self._growing(table)
         if len(units) + count > limits.FEATURES:
             raise InputError(
@@ -191,7 +191,7 @@ def _as_frame(X: Matrix) -> pd.DataFrame:
 
 
 def _with_numbers(frame: pd.DataFrame, continuous: Sequence[int]) -> pd.DataFrame:
-    """An array of text holds its numbers as text too."""
+    """Parses the `continuous` columns that hold text, since an array of text holds its numbers as text too."""
     frame = frame.copy(deep=False)
     for i in continuous:
         if pd.api.types.infer_dtype(frame.iloc[:, i]) == "string":
@@ -203,7 +203,7 @@ def _with_numbers(frame: pd.DataFrame, continuous: Sequence[int]) -> pd.DataFram
 
 
 def _for_encoder(frame: pd.DataFrame) -> pd.DataFrame:
-    """scikit-learn's encoders take neither sparse columns nor pandas' NA."""
+    """Converts a frame for scikit-learn's encoders, which take neither sparse columns nor pandas' NA."""
     plain = {name: column.to_numpy(object, na_value=np.nan) for name, column in frame.items()}
     return pd.DataFrame(plain).infer_objects()
 

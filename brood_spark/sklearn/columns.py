@@ -42,7 +42,7 @@ class Column:
 
     @functools.cached_property
     def _condensed(self) -> tuple[pa.Array, np.ndarray | None]:
-        """An array with every value of the column, and each row's place in it unless it is the whole column."""
+        """Returns an array with every value of the column, and each row's place in it unless it is the whole column."""
         if isinstance(self.series.dtype, pd.CategoricalDtype):
             places, categories = self.series.array.factorize(use_na_sentinel=False)
             return _arrow(pd.Series(categories)), places
@@ -56,7 +56,7 @@ class Column:
 
     @functools.cached_property
     def role(self) -> Role:
-        """As in any table, except that no column is taken for an id or for free text: all of X are features."""
+        """Returns the column's role as in any table, but never as an id or free text: all of X are features."""
         if isinstance(self.series.dtype, pd.CategoricalDtype):
             return CATEGORICAL
         kind = self.arrow_type

@@ -45,7 +45,7 @@ class _Combined(Sampler):
 
 @keywords
 class SMOTETomek(_Combined):
-    """SMOTE, and then both rows of every Tomek link go.
+    """Runs SMOTE, and then drops both rows of every Tomek link.
 
     Parameters
     ----------

@@ -20,7 +20,10 @@ def is_polars(given: Given) -> bool:
 
 
 def as_matrix(estimator: Any, X: Given, reset: bool = True) -> Matrix:
-    """Also records, or checks, the estimator's feature names. An array of text or objects becomes a frame."""
+    """Checks X and converts it to a matrix, and records or checks the estimator's feature names.
+
+    An array of text or objects becomes a frame.
+    """
     if is_polars(X) or isinstance(X, pd.DataFrame):
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         return X.to_pandas(use_pyarrow_extension_array=True) if is_polars(X) else X
@@ -42,7 +45,7 @@ def as_float_array(X: Matrix, only_by_rows: bool = False) -> np.ndarray | None:
 
 
 def like(X: Given, matrix: Matrix) -> Given:
-    """Undoes `as_matrix`, for rows that have X's types."""
+    """Converts a matrix back to X's container, undoing `as_matrix`, for rows that have X's types."""
     if is_polars(X):
         return sys.modules["polars"].from_pandas(matrix).cast(dict(X.schema))
     if isinstance(X, pd.DataFrame):
@@ -57,7 +60,7 @@ def like(X: Given, matrix: Matrix) -> Given:
 
 
 def taken(given: Given, indices: np.ndarray) -> Given:
-    """Exact copies of these rows, in the same container. A pandas index comes along."""
+    """Returns exact copies of these rows, in the same container. A pandas index comes along."""
     if isinstance(given, pd.DataFrame | pd.Series):
         return given.take(indices)
     if is_polars(given):

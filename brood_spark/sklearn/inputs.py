@@ -42,7 +42,7 @@ def seed_of(random_state: int | np.random.RandomState | None) -> int:
 
 
 def checked(estimator: Any, X: Given, reset: bool = True) -> Matrix:
-    """For BROOD: a frame, which keeps its columns' types, or a dense array of numbers."""
+    """Checks X for BROOD, and returns a frame, which keeps its columns' types, or a dense array of numbers."""
     if is_polars(X) or isinstance(X, pd.DataFrame):
         return as_matrix(estimator, X, reset)
     return validate_data(estimator, X, reset=reset, ensure_all_finite=False)
@@ -50,13 +50,19 @@ def checked(estimator: Any, X: Given, reset: bool = True) -> Matrix:
 
 @dataclass(frozen=True)
 class Inputs:
-    """In a frame, text, categories and booleans are categoricals, and dates are carried. Names are places."""
+    """The roles of X's columns, which are named by their places.
+
+    In a frame, text, categories and booleans are categoricals, and dates are carried.
+    """
 
     schema: Schema
 
     @staticmethod
     def of(X: Matrix, carried: Collection[int] = (), categorical: Collection[int] = ()) -> "Inputs":
-        """`carried` and `categorical` give columns of a frame those roles, whatever they hold."""
+        """Infers the roles of X's columns.
+
+        `carried` and `categorical` give columns of a frame those roles, whatever they hold.
+        """
         places = [i for i in range(X.shape[1]) if i not in carried]
         if len(places) > limits.FEATURES:
             raise InputError(f"X has {len(places):,} features, and the limit is {limits.FEATURES:,}.")
@@ -78,7 +84,7 @@ class Inputs:
         return list(map(int, self.schema.categorical))
 
     def rows(self, X: Matrix, label: np.ndarray, score: np.ndarray | None = None) -> Blocks[Rows]:
-        """Each row's `source` is its row number."""
+        """Converts X to blocks of rows. Each row's `source` is its row number."""
         columns = Column.all_of(X) if isinstance(X, pd.DataFrame) else []
 
         def block(part: slice) -> Rows:
@@ -113,7 +119,7 @@ class Inputs:
         return Dataset(self.rows(X, label, score), self.schema, whole, tuple(classes), np.bincount(label), positive)
 
     def table(self, X: Matrix, label: np.ndarray, classes: Sequence[Any]) -> Table:
-        """With the default encoding, and a frame's own names."""
+        """Builds the samplers' table from X, with the default encoding and a frame's own column names."""
         data = self.dataset(X, label, classes, None)
         names = list(map(str, X.columns)) if isinstance(X, pd.DataFrame) else [""] * X.shape[1]
         return replace(
@@ -123,7 +129,10 @@ class Inputs:
         )
 
     def restorer(self, X: Matrix, keep_types: bool) -> Restorer:
-        """Gives artificial rows as X holds its own. Without `keep_types`, numeric columns become floats."""
+        """Returns a function that converts artificial rows to X's form.
+
+        Without `keep_types`, numeric columns become floats.
+        """
         if not isinstance(X, pd.DataFrame):
             return functools.partial(self._as_array, X, keep_types)
         # A level is copied from the first row that has it, so that it keeps its type and its spelling.

@@ -29,7 +29,10 @@ _KINDS = {"borderline-1": 1, "borderline-2": 2}
 
 @keywords
 class Oversampler(Sampler, BaseOverSampler):
-    """The real rows come first, then the new ones. With the same seed, those are the rows that Spark gives."""
+    """The base class of the oversamplers.
+
+    The real rows come first, then the new ones. With the same seed, those are the rows that Spark gives.
+    """
 
     _method: ClassVar[str]
     random_state: RandomState = None
@@ -52,7 +55,7 @@ class Oversampler(Sampler, BaseOverSampler):
         return True
 
     def _prepared(self, data: Labelled) -> tuple[Table, Restorer | None]:
-        """With the function that gives new rows X's form; None where they are copies."""
+        """Returns the table, and the function that gives new rows X's form, or None where they are copies."""
         inputs = Inputs.of(data.matrix)
         return replace(self._table(data, inputs), sampled=False), inputs.restorer(data.matrix, True)
 
@@ -60,7 +63,7 @@ class Oversampler(Sampler, BaseOverSampler):
         return [self._planned(table, self._method, self.sampling_strategy_)]
 
     def _planned(self, table: Table, method: str, added: Mapping[Any, int], **more: Any) -> Plan:
-        """`more` holds `oversample` settings."""
+        """Plans the `added` rows of each class, and warns of the plan's notes. `more` holds `oversample` settings."""
         sizes = zip(table.classes, table.survey.counts.tolist(), strict=True)
         counts = {name: size + int(added.get(name, 0)) for name, size in sizes}
         settings = self._settings_with({"oversample": {"counts": counts, **more}})
@@ -75,7 +78,7 @@ class Oversampler(Sampler, BaseOverSampler):
 
 
 def _with_room(X: Matrix, rows: int) -> np.ndarray | None:
-    """Of an array: a copy of this length, in which the new rows are then made."""
+    """Copies an array into one of `rows` rows, in which the new rows are then made. Returns None for other input."""
     if not isinstance(X, np.ndarray):
         return None
     array = np.empty((rows, X.shape[1]), X.dtype)
@@ -87,7 +90,10 @@ def _with_room(X: Matrix, rows: int) -> np.ndarray | None:
 def _extended(
     X: Matrix, plans: list[Plan], restore: Restorer | None, array: np.ndarray | None
 ) -> tuple[Matrix | None, np.ndarray]:
-    """X with the new rows, unless they are copies, and the real row behind each. `array` is X with room."""
+    """Returns X with the new rows (None if they are copies), and the number of the real row behind each.
+
+    `array` is X with room for the new rows.
+    """
     n = X.shape[0]
     batches = [batch for plan in plans for batch in plan.batches.collect()]
     starts = np.cumsum([n, *(batch.size for batch in batches)])
@@ -113,7 +119,7 @@ def _extended(
 
 @keywords
 class RandomOverSampler(Oversampler):
-    """Exact copies of rows of any type, or with `shrinkage`, ROSE's smoothed copies.
+    """Adds exact copies of rows of any type, or with `shrinkage`, ROSE's smoothed copies.
 
     Parameters
     ----------
@@ -168,7 +174,7 @@ class RandomOverSampler(Oversampler):
 
 @keywords
 class ROSE(Oversampler):
-    """Seeds plus Gaussian noise of the class's rule-of-thumb widths.
+    """Adds copies of seed rows with Gaussian noise of the class's rule-of-thumb widths.
 
     Parameters
     ----------
@@ -189,7 +195,7 @@ class ROSE(Oversampler):
 
 @keywords
 class SMOTE(Oversampler):
-    """Points between a seed and one of its neighbours.
+    """Adds points between a seed row and one of its nearest neighbours.
 
     Parameters
     ----------
@@ -215,7 +221,7 @@ class SMOTE(Oversampler):
 
 @keywords
 class ADASYN(Oversampler):
-    """SMOTE, with more rows from the seeds that other classes surround.
+    """Runs SMOTE, with more rows from the seed rows that other classes surround.
 
     Parameters
     ----------
@@ -239,7 +245,7 @@ class ADASYN(Oversampler):
 
 @keywords
 class BorderlineSMOTE(SMOTE):
-    """SMOTE from the seeds on the border alone.
+    """Runs SMOTE only from the seed rows on the border between classes.
 
     Parameters
     ----------

@@ -20,7 +20,10 @@ class _InRounds(EditedNearestNeighbours):
         self.enn_ = EditedNearestNeighbours(**{name: getattr(self, name) for name in shared})
 
         def cleaned(counts: np.ndarray) -> np.ndarray:
-            """A word such as "majority" is read again in each round, as imbalanced-learn does."""
+            """Flags the classes that may lose rows in a round.
+
+            A word such as "majority" is read again in each round, as imbalanced-learn does.
+            """
             if not isinstance(self.sampling_strategy, str):
                 return self._targeted(data)
             numbers = np.arange(len(counts))

@@ -11,7 +11,7 @@ _DEFAULT = Oversample()
 
 @keywords
 class DistanceSMOTE(SMOTE):
-    """The mean of a seed's neighbours, weighted by their closeness to the class's median.
+    """Adds the mean of a seed's neighbours, weighted by their closeness to the class's median.
 
     Parameters
     ----------
@@ -78,7 +78,7 @@ class FCRPSMOTE(SMOTE):
 
 @keywords
 class BGMMSMOTE(SMOTE):
-    """Neighbours weighted by their share in the median's component of a Bayesian Gaussian mixture.
+    """Adds means of neighbours, weighted by their share in the median's component of a Bayesian Gaussian mixture.
 
     Parameters
     ----------

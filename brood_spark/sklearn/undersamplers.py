@@ -27,7 +27,7 @@ _DEFAULT = Undersample()
 
 @keywords
 class Undersampler(Sampler):
-    """A subclass says which rows stay."""
+    """The base class of the undersamplers. A subclass says which rows stay."""
 
     def _fit_resample(self, X: Given, y: Given) -> tuple[Given, Given]:
         self.sample_indices_ = self._indices(self._labelled(X, y))
@@ -37,7 +37,7 @@ class Undersampler(Sampler):
     def _indices(self, data: Labelled) -> np.ndarray: ...
 
     def _targeted(self, data: Labelled) -> np.ndarray:
-        """(classes,): those that `sampling_strategy` names."""
+        """Flags the classes (classes,) that `sampling_strategy` names."""
         return np.array([name in self.sampling_strategy_ for name in data.classes])
 
 
@@ -60,7 +60,7 @@ def _stable_order(identities: np.ndarray) -> np.ndarray:
 
 @keywords
 class RandomUnderSampler(Undersampler, BaseUnderSampler):
-    """A random draw from the larger classes, of rows of any type.
+    """Keeps a random draw from the larger classes, of rows of any type.
 
     Parameters
     ----------
@@ -158,7 +158,7 @@ class Cleaner(Undersampler, BaseCleaningSampler):
     n_jobs: int | None = None
 
     def _cleaned(self, data: Labelled, method: str, **more: Any) -> np.ndarray:
-        """`more` holds `undersample` settings."""
+        """Runs a cleaner and returns the numbers of the rows that stay. `more` holds `undersample` settings."""
         table = self._table(data, Inputs.of(data.matrix))
         settings = self._settings_with({"undersample": more})
         return staying_rows(table, cleaners.clean(table, method, self._targeted(data), settings))
@@ -184,7 +184,7 @@ class TomekLinks(Cleaner):
 
     @staticmethod
     def is_tomek(y: np.ndarray, nn_index: np.ndarray, class_type: Any) -> np.ndarray:
-        """Which rows of the classes in `class_type` are in a link, given each row's nearest neighbour."""
+        """Flags the rows of the `class_type` classes that are in a Tomek link, given each row's nearest neighbour."""
         y = np.asarray(y)
         nearest = np.asarray(nn_index)
         return np.isin(y, list(class_type)) & (y[nearest] != y) & (nearest[nearest] == np.arange(len(y)))
@@ -224,7 +224,7 @@ class EditedNearestNeighbours(Cleaner):
 
 @keywords
 class NeighbourhoodCleaningRule(Cleaner):
-    """Edited nearest neighbours by vote, which also drops the neighbours of rare rows that a vote misjudges.
+    """Runs edited nearest neighbours by vote, and also drops the neighbours of rare rows that a vote misclassifies.
 
     Parameters
     ----------

@@ -39,7 +39,7 @@ from brood_spark.workflows.job import Job, with_directions_read
 from brood_spark.workflows.train import checked
 
 LEARNER_KEYS = {"xgboost.": "xgboost", "compare.l2": "logistic", "compare.neighbours": "knn"}
-# What may differ between entrants. All of them share one table, its roles and its folds.
+# What may differ between the compared methods. All of them share one table, its roles and its folds.
 VARIABLE = (
     *("method", "seed", "brood.", "oversample.", "undersample.", "xgboost", "engine.cell_rows"),
     *("features.encoding", "features.increasing", "features.decreasing", "compare.l2", "compare.neighbours"),

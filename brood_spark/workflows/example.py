@@ -5,7 +5,7 @@ import pandas as pd
 
 
 def example_payments(rows: int = 20_000, seed: int = 0) -> pd.DataFrame:
-    """Card payments with mixed types, nulls and 1% fraud, in the label column `fraud`.
+    """Generates card payments with mixed types, nulls and 1% fraud, in the label column `fraud`.
 
     Parameters
     ----------

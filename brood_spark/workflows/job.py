@@ -31,7 +31,10 @@ LIBRARIES = ("brood_spark", "numpy", "scipy", "pandas", "pyarrow", "numba", "skl
 
 
 def with_directions_read(engine: Engine, settings: Settings) -> Settings:
-    """The vectors in place of their path: tasks need them, and the fingerprint must see them."""
+    """Returns the settings with the vectors of `brood.directions` in place of their path.
+
+    Tasks need them, and the fingerprint must see them.
+    """
     if not isinstance(path := settings.brood.directions, str):
         return settings
     files, uri = engine.locate(path)
@@ -88,7 +91,10 @@ class Job:
 
     @contextmanager
     def writing(self, *contents: str) -> Iterator[None]:
-        """`contents` are fingerprints of all that the run reads."""
+        """Claims the output folder for the `with` block, or raises AlreadyDone if it holds this run's result.
+
+        `contents` are fingerprints of all that the run reads.
+        """
         binding = dataclasses.replace(self.settings, output=None, overwrite=False, master=None, mlflow=Mlflow())
         text = json.dumps(public_settings(binding), sort_keys=True, default=str)
         try:

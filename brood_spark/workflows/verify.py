@@ -56,13 +56,13 @@ class Verification:
 
 
 def needs_input(settings: Settings) -> bool:
-    """Whether a sampler saw rows that the output lacks, or that cannot be told from later ones."""
+    """Tells whether a sampler saw rows that the output lacks, or that cannot be told from later ones."""
     steps = steps_of(settings.method)
     return any(step in UNDERSAMPLERS for step in steps) or sum(step in OVERSAMPLERS for step in steps) > 1
 
 
 def _reading_as(stored: Settings, given: Settings, others: Settings) -> Settings:
-    """`others`, set to read what the run read. A report hides secrets, so those have to be given again."""
+    """Returns `others`, set to read what the run read. A report hides secrets, so those have to be given again."""
     read_options = {**stored.read, **given.read}
     return replace(
         others, input=given.input or stored.input, read=read_options, where=stored.where, format=stored.format
@@ -70,7 +70,7 @@ def _reading_as(stored: Settings, given: Settings, others: Settings) -> Settings
 
 
 def engine_to_check(path: str, given: Settings) -> AbstractContextManager[Engine]:
-    """One that can read the output, and the run's input where that is needed."""
+    """Opens an engine that can read the output, and the run's input where that is needed."""
     report = Path(path.removeprefix("file://"), "report.json")
     with suppress(OSError, ValueError, KeyError):  # `run` says what is wrong, and a remote folder takes Spark anyway
         stored = validated(json.loads(report.read_bytes())["settings"])
@@ -107,9 +107,9 @@ def _miscounted(stored: Source, report: Json, settings: Settings) -> dict[str, i
 
     def origins(table: pa.Table) -> Counter[str]:
         names, counts = (part.to_pylist() for part in pc.value_counts(table["_origin"]).flatten())
-        found = Counter(dict(zip(names, counts, strict=True)))
-        found["labelled samples"] = pc.count(table[label].filter(pc.equal(table["_origin"], "brood"))).as_py()
-        return found
+        by_origin = Counter(dict(zip(names, counts, strict=True)))
+        by_origin["labelled samples"] = pc.count(table[label].filter(pc.equal(table["_origin"], "brood"))).as_py()
+        return by_origin
 
     counts = sum(stored.batches(["_origin", label]).map(origins).collect(), Counter())
     labelled = counts.pop("labelled samples", 0)
@@ -129,7 +129,10 @@ def _by_itself(stored: Source, report: Json, settings: Settings, wanted: int) ->
     score = settings.brood.score_column
 
     def rows_from(origins: list[str], traced: bool = False) -> Blocks[Rows]:
-        """Labelled training rows. If `traced`, they have hashes of `_parent` and of their levels."""
+        """Reads the labelled training rows of these origins.
+
+        If `traced`, they have hashes of `_parent` and of their levels.
+        """
 
         def rows_of(table: pa.Table) -> list[Rows]:
             chosen = pc.and_(pc.is_in(table["_origin"], pa.array(origins)), table["_class"].is_valid()).to_numpy()
@@ -189,7 +192,7 @@ def _repeated(
 
 
 def _differences(stored: Blocks[pa.Table], expected: Blocks[pa.Table], columns: list[str], rows: int) -> list[int]:
-    """How many rows only the first has, and how many only the second."""
+    """Counts the rows that only `stored` has, and those that only `expected` has."""
     tasks = 2 * rows // COMPARED_ROWS + 1
 
     def send(table: pa.Table, sign: int) -> Iterator[tuple[int, int, tuple[np.ndarray, np.ndarray]]]:

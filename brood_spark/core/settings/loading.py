@@ -15,7 +15,7 @@ from brood_spark.errors import InputError, nearest
 
 
 def fields_of(section: Any = Settings, prefix: str = "") -> Iterator[tuple[str, dataclasses.Field]]:
-    """Every setting, by its dotted key."""
+    """Yields every setting's dotted key and its dataclass field."""
     for field in dataclasses.fields(section):
         if dataclasses.is_dataclass(field.type):
             yield from fields_of(field.type, f"{field.name}.")
@@ -38,7 +38,10 @@ def load(config: str | None, overrides: Mapping[str, Any]) -> Settings:
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
-    """`section.key=value`. A value stays text, for its setting's type to read, unless only TOML can tell."""
+    """Parses `section.key=value` into its key and value.
+
+    A value stays text, for its setting's type to read, unless only TOML can tell.
+    """
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise InputError(f"--set {text} has no value. Write --set section.key=value.")
@@ -53,7 +56,7 @@ def changed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
 
 
 def validated(*layers: Mapping[str, Any]) -> Settings:
-    """Later layers win. Keys are dotted or nested."""
+    """Merges layers of values into checked settings. Later layers win. Keys are dotted or nested."""
     import pydantic
 
     nested: dict[str, Any] = {}
@@ -89,7 +92,7 @@ def _adapter() -> Any:
 
 
 def _entries(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str | None, Any]]:
-    """(setting, entry within a free-form table, value)."""
+    """Yields (setting, entry within a free-form table, value) for each value, and refuses unknown keys."""
     for name, value in layer.items():
         key = prefix + name
         table = next((table for table in _TABLES if key.startswith(f"{table}.")), None)
@@ -108,7 +111,10 @@ def _entries(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def _as_typed(key: str, value: Any) -> Any:
-    """Accepts `a,b` for a list, one item for a list, and NumPy's values and paths for Python's."""
+    """Converts a value to the form that its setting expects.
+
+    It accepts `a,b` for a list, one item for a list, and NumPy's values and paths for Python's.
+    """
     value = value.tolist() if hasattr(value, "tolist") else value
     value = str(value) if isinstance(value, Path) else value
     if key.startswith("cost.") and isinstance(value, str):

@@ -41,12 +41,12 @@ def check_method(method: str | None) -> None:
 
 
 def steps_of(method: str | None) -> tuple[str, ...]:
-    """The methods of a chain, from left to right. `none` and `auto` have none."""
+    """Returns the methods of a chain, from left to right. `none` and `auto` have none."""
     return () if method in (None, "none", "auto") else tuple(str(method).split("+"))
 
 
 def split_method(method: str | None) -> tuple[str | None, bool]:
-    """The first step other than BROOD, and whether the chain ends with BROOD."""
+    """Returns the first step other than BROOD, and whether the chain ends with BROOD."""
     steps = steps_of(method)
     return next((step for step in steps if step != "brood"), None), "brood" in steps
 

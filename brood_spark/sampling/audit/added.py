@@ -27,7 +27,10 @@ class Rounding(NamedTuple):
     relative: np.ndarray | float = 1e-12
 
     def of(self, x: np.ndarray, parent: np.ndarray) -> np.ndarray:
-        """A whole number from a whole parent may have been rounded to it, as integers and one-hot columns are."""
+        """Returns the rounding tolerance of each value of an artificial row.
+
+        A whole number from a whole parent may have been rounded to it, as integers and one-hot columns are.
+        """
         whole = (x == np.rint(x)) & (parent == np.rint(parent))
         return np.where(whole, 0.5, self.absolute) + self.relative * (np.abs(x) + np.abs(parent))
 
@@ -35,7 +38,10 @@ class Rounding(NamedTuple):
 def audit_added(
     table: Table, added: Blocks[Rows], method: str, settings: Settings, wanted: int, rounding: Rounding
 ) -> Audit:
-    """`added` holds at least one row. A row's `parent` is that of the table's row that it came from."""
+    """Rechecks about `wanted` of an oversampler's rows against their parents and those parents' neighbours.
+
+    `added` holds at least one row. A row's `parent` is that of the table's row that it came from.
+    """
     options = settings.oversample
     chosen = sample(added, Rows.identity, wanted)
     parents = _parents(table, chosen)
@@ -104,7 +110,7 @@ def _follows(row: Rows, seed: Rows, near: Around | None, method: str, slack: np.
 
 
 def _on_a_segment(step: np.ndarray, steps: np.ndarray, slack: np.ndarray, farthest: np.ndarray) -> bool:
-    """Whether `step` is u · steps[j] for some j and some u from 0 to farthest[j]. Each column confines u."""
+    """Tells whether `step` is u · steps[j] for some j and some u from 0 to farthest[j]. Each column confines u."""
     moving = steps != 0
     ends = np.stack([step - slack, step + slack])[:, None] / np.where(moving, steps, 1)
     low = np.where(moving, ends.min(axis=0), 0).max(axis=1, initial=0)
@@ -113,7 +119,7 @@ def _on_a_segment(step: np.ndarray, steps: np.ndarray, slack: np.ndarray, farthe
 
 
 def _in_hull(step: np.ndarray, steps: np.ndarray, slack: np.ndarray) -> bool:
-    """Whether `step` is a weighted mean of `steps`, in the columns where none of them is null."""
+    """Tells whether `step` is a weighted mean of `steps`, in the columns where none of them is null."""
     # A vote among three or more can put a whole column a whole step from the mean.
     slack = np.where(slack >= 0.5, slack + 0.5, slack)
     used = ~np.isnan(steps).any(axis=0)

@@ -41,7 +41,10 @@ class _Placed(NamedTuple):
 
 
 def audit_brood(table: Table, samples: Blocks[Rows], settings: Settings, facts: BroodFacts, wanted: int) -> Audit:
-    """`facts` are the report's. Raises no error for a bad output: it counts the faults."""
+    """Rechecks BROOD's samples by brute force for about `wanted` queries, and counts the faults.
+
+    `facts` are the report's. A bad output raises no error.
+    """
     rules, waves, _ = planned(table, settings)
     chosen, last = _choose(waves, rules, facts.queries, wanted)
     full = facts.samples == budget_for(table, settings.brood)
@@ -112,7 +115,10 @@ def audit_brood(table: Table, samples: Blocks[Rows], settings: Settings, facts: 
 
 
 def _choose(waves: Waves, rules: Rules, used: int, wanted: int) -> tuple[Queries | None, bytes]:
-    """Among the `used` first queries: the very first, which yield most, and a hashed sample. Also the last."""
+    """Picks the queries to recheck, and returns them with the position of the last query used.
+
+    They come from the `used` first queries: the very first, which yield most, and a hashed sample.
+    """
     chosen = None
     waves.left = min(used, waves.used)
     while waves.left:
@@ -163,10 +169,10 @@ def _place(
         )
         order = np.lexsort((positions, keys))  # a point that several queries share is the first one's
         match = order[np.minimum(np.searchsorted(keys[order], key), len(keys) - 1)]
-        found = keys[match] == key
-        match = match[found]
-        balls = Balls.of(space.standardise(x[found]), rules.widths.vectors(scales[match], labels[match]))
-        return [_Placed(balls, label[found], key[found], positions[match], int((~found).sum()))]
+        matched = keys[match] == key
+        match = match[matched]
+        balls = Balls.of(space.standardise(x[matched]), rules.widths.vectors(scales[match], labels[match]))
+        return [_Placed(balls, label[matched], key[matched], positions[match], int((~matched).sum()))]
 
     anchor = ranked.flat_map(
         lambda home: [
@@ -186,7 +192,7 @@ def _wrong_widths(cells: Blocks[Cell], queries: Queries, k: int) -> int:
     radii = kth(queries.points)
 
     def around(cell: Cell) -> np.ndarray:
-        """Rows of (query, copies, point)."""
+        """Returns (query, copies, point) for each of the cell's rows within a query's k-th neighbour distance."""
         points = cell.space.standardise(cell.rows.x)
         inside = [
             np.linalg.norm(points - query, axis=1) <= a * (1 + 1e-9)

@@ -14,7 +14,7 @@ from brood_spark.sampling.repeated import RoundQuotas
 
 
 def audit_chain(result: Resampled, settings: Settings, wanted: int) -> list[tuple[str, Audit]]:
-    """By method. `wanted` is about how many rows of each are rechecked."""
+    """Rechecks about `wanted` rows of each step, and returns each method with its audit."""
     audits = []
     oversampled = False
     for method, table, outcome in result.steps:

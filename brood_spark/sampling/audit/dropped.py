@@ -18,7 +18,10 @@ EXHAUSTIVE_PAIRS = 200_000_000  # up to this many distances, every rare row's ne
 def audit_dropped(
     table: Table, quotas: Quotas, method: str, settings: Undersample, cleaned: np.ndarray, wanted: int
 ) -> Audit:
-    """`cleaned` (classes,) marks those that a cleaner may take rows from."""
+    """Rechecks about `wanted` of the rows that an undersampler kept or dropped.
+
+    `cleaned` (classes,) marks the classes that a cleaner may take rows from.
+    """
     size = wanted // 3 + 1
     going = sample(table.rows.map(lambda rows: rows[quotas.of(rows) != ALL]), Rows.identity, size)
     staying = sample(table.rows.map(lambda rows: rows[quotas.of(rows) == ALL]), Rows.identity, size)
@@ -53,8 +56,10 @@ def _fates(table: Table, rows: Rows, rare: Rows, method: str, settings: Undersam
         fates = _by_links(table, rows)
     else:
         vote = settings.vote or method == "ncr"
-        found = others_around(table.rows, table.space, rows, settings.k)
-        fates = np.array([_by_neighbours(label, near, vote) for label, near in zip(rows.label, found, strict=True)])
+        neighbourhoods = others_around(table.rows, table.space, rows, settings.k)
+        fates = np.array(
+            [_by_neighbours(label, near, vote) for label, near in zip(rows.label, neighbourhoods, strict=True)]
+        )
     if method == "ncr":
         counts = table.survey.counts
         exposed = (counts > counts[table.smallest] * settings.threshold)[rows.label] & (fates != GOES)
@@ -88,15 +93,18 @@ def _by_links(table: Table, rows: Rows) -> np.ndarray:
 
 
 def _by_misjudged(table: Table, rows: Rows, rare: Rows, k: int) -> np.ndarray:
-    """Whether a misjudged rare row has each as a neighbour. A sample of the rare rows can only say yes."""
+    """Tells for each row whether it is a neighbour of a misclassified rare row: GOES, STAYS or UNSURE.
+
+    A sample of the rare rows can only say yes.
+    """
     count = int(table.survey.counts[table.smallest])
     exhaustive = count * table.survey.size <= EXHAUSTIVE_PAIRS
     if exhaustive:
         rare = sample(of_class(table.rows, table.smallest), Rows.identity, count)
-    found = others_around(table.rows, table.space, rare, k)
-    fates = np.full(len(rows), STAYS if exhaustive and all(found) else UNSURE)
+    neighbourhoods = others_around(table.rows, table.space, rare, k)
+    fates = np.full(len(rows), STAYS if exhaustive and all(neighbourhoods) else UNSURE)
     identities = rows.identity()
-    for near in filter(None, found):
+    for near in filter(None, neighbourhoods):
         voters = near.certain(k - 1)
         neighbours = near.certain()
         if voters is not None and np.bincount([table.smallest, *voters.label]).argmax() == table.smallest:
@@ -111,7 +119,7 @@ def _by_misjudged(table: Table, rows: Rows, rare: Rows, k: int) -> np.ndarray:
 def _passed_over(
     table: Table, quotas: Quotas, label: int, going: Rows, rare: Rows, settings: Undersample, size: int
 ) -> int:
-    """Dropped rows of a class that come before one that stays."""
+    """Counts the sampled rows of a class that NearMiss dropped although they rank before one that it kept."""
     members = of_class(table.rows, label)
     staying = sample(members.map(lambda rows: rows[quotas.of(rows) > 0]), Rows.identity, size)
     if settings.version == 3:

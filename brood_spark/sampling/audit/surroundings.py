@@ -30,12 +30,12 @@ class Around(NamedTuple):
     size: int
 
     def without(self, row: Rows) -> "Around":
-        """Less one copy of a row: the one that asked."""
+        """Returns the neighbours without one copy of `row`, the row whose neighbours they are."""
         copies = self.rows.copies - (self.rows.identity() == row.identity())
         return Around(self.rows.but(copies=copies)[copies > 0], self.distances[copies > 0], self.size - 1)
 
     def certain(self, count: int | None = None) -> Rows | None:
-        """The nearest rows, a copy in each place. None if a tie between different rows decides who is among them."""
+        """Returns the nearest rows, one for each copy, or None if a tie between different rows decides among them."""
         count = self.size if count is None else count
         places = np.repeat(np.arange(len(self.rows)), np.minimum(self.rows.copies, count + 1))
         if 0 < count < len(places):
@@ -47,7 +47,7 @@ class Around(NamedTuple):
 
 
 def around(rows: Blocks[Rows], space: Space, asking: Rows, count: int) -> list[Around | None]:
-    """For each asking row. None where too many rows tie."""
+    """Finds the `count` nearest rows of each row in `asking` by brute force, or None where too many rows tie."""
     if not len(asking):
         return []
     points = space.standardise(asking.x)
@@ -73,9 +73,9 @@ def around(rows: Blocks[Rows], space: Space, asking: Rows, count: int) -> list[A
 
 
 def others_around(rows: Blocks[Rows], space: Space, asking: Rows, k: int) -> list[Around | None]:
-    """The k nearest other rows, for askers that are among the rows themselves."""
-    found = around(rows, space, asking, k + 1)
-    return [near and near.without(asking[i : i + 1]) for i, near in enumerate(found)]
+    """Finds the k nearest other rows of each row in `asking`, which must be among `rows` itself."""
+    neighbourhoods = around(rows, space, asking, k + 1)
+    return [near and near.without(asking[i : i + 1]) for i, near in enumerate(neighbourhoods)]
 
 
 def of_class(rows: Blocks[Rows], label: int) -> Blocks[Rows]:
