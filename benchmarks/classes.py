@@ -17,6 +17,7 @@ def many_classes(data: Data) -> None:
     folder = data.public / "many_classes"
     peers = pd.read_csv(folder / "peers.csv").query("peer == 'catboost'")
     header("Table", "Mean AP", "CatBoost's", "Log loss", "CatBoost's", "CPU s", "CatBoost's")
+    brood_spark.train(brood_spark.example_payments(2000), "fraud")  # loads the libraries and the kernels
     figures = []
     for peer in peers.itertuples():
         table = pd.read_parquet(folder / f"{peer.set}.parquet")

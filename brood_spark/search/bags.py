@@ -31,13 +31,15 @@ REFIT_ROUNDS = 1.5  # times the folds': the refit has about that many times thei
 Bag = Sequence[TrialResult]  # one recipe, on each fold
 
 
-def bagged(runner: Runner, fold: Fold, constraints: Constraints, deadline: float | None) -> Choice:
+def bagged(
+    runner: Runner, fold: Fold, constraints: Constraints, deadline: float | None, most_folds: int = FOLDS
+) -> Choice:
     """Chooses a blend of recipes by their out-of-fold scores. The runner has the training and validation rows."""
     settings = runner.settings
     rows = Rows.concat(runner.data.rows.collect())
     rows = rows[np.lexsort((rows.records, rows.identity()))]
     on_driver = replace(runner, data=replace(runner.data, rows=Local([rows])))
-    folds = _usable_folds(on_driver, fold)
+    folds = _usable_folds(on_driver, fold, most_folds)
     candidates = trials_for(for_small_tables(), runner.data, settings, constraints)
     trials = [
         replace(trial, fold=inner, deadline=deadline, pictured=inner is folds[-1])
@@ -95,10 +97,10 @@ def _stand_ins(folds: Sequence[Fold], ensembles: Sequence[Ensemble]) -> list[Sta
     return [StandIn(fold.parts, ensemble) for fold, ensemble in zip(folds, ensembles, strict=True)]
 
 
-def _usable_folds(runner: Runner, outer: Fold) -> list[Fold]:
+def _usable_folds(runner: Runner, outer: Fold, most: int) -> list[Fold]:
     """Makes folds whose both sides hold both classes. Failing that, it returns the one split that is known to."""
     data = runner.data
-    folds = inner_folds(data, runner.settings, int(np.clip(data.counts.min(), 2, FOLDS)))
+    folds = inner_folds(data, runner.settings, int(np.clip(data.counts.min(), 2, most)))
     by_fold = zip(folds, part_counts(data, folds), strict=True)
     usable = [fold for fold, counts in by_fold if counts[TRAIN].all() and counts[VALID].all()]
     has_the_latest = runner.settings.time and usable and usable[-1] is folds[-1]

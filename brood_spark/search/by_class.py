@@ -17,6 +17,7 @@ from brood_spark.search.plan import Plan, PlanFit
 from brood_spark.search.stand_ins import StandIns
 from brood_spark.search.trials import Runner
 
+CLASS_FOLDS = 3  # on a small table; the classes multiply the cost of each
 TRIALS = 4  # for each class, unless `train.trials` is set. More cost more than they gain
 
 

@@ -10,8 +10,8 @@ from brood_spark.evaluation.splits import TRAIN, VALID, Fold
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.learners.capacity import Capacity
 from brood_spark.learners.constraints import Constraints
-from brood_spark.search.bags import bagged
-from brood_spark.search.by_class import choose_by_class
+from brood_spark.search.bags import FOLDS, bagged
+from brood_spark.search.by_class import CLASS_FOLDS, choose_by_class
 from brood_spark.search.choice import Choice, by_method
 from brood_spark.search.racing import raced
 from brood_spark.search.trials import Runner, fits_a_task
@@ -42,6 +42,8 @@ def choose(
             return by_method(runner, fold, constraints)
         limit = runner.settings.train.time_limit
         deadline = time.time() + SEARCH_SHARE * limit if limit else None
-        return (bagged if bags else raced)(runner, fold, constraints, deadline)
+        if not bags:
+            return raced(runner, fold, constraints, deadline)
+        return bagged(runner, fold, constraints, deadline, CLASS_FOLDS if data.all_classes else FOLDS)
 
     return choose_by_class(runner, of_two_classes) if data.all_classes else of_two_classes(runner)
