@@ -35,11 +35,11 @@ def many_classes(data: Data) -> None:
 
 
 def many_classes_on_spark(data: Data) -> None:
-    """Four million generated rows of 20 features, in five classes of which the largest has 92%."""
+    """Four million generated rows of 20 features, in five classes of which the largest has 98.5%."""
     centres = np.random.default_rng(0).normal(0, 0.4, (5, 20))
     for part in range(4_000_000 // FILE_ROWS):
         random = np.random.default_rng([3, part])
-        labels = random.choice(5, FILE_ROWS, p=[0.92, 0.04, 0.025, 0.01, 0.005])
+        labels = random.choice(5, FILE_ROWS, p=[0.985, 0.007, 0.004, 0.003, 0.001])
         path = data.written("five-classes", random.normal(centres[labels]), labels, part)
     report = apart(once, "train", data, path, {})
     ours, plain = (report["class_metrics"][model]["mean_ap"] for model in ("test", "baseline"))

@@ -1,6 +1,6 @@
 """From table to table: a log, or a batch with its history, as a `Source` that also has the history columns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from brood_spark.core.settings import Csv
 from brood_spark.core.threads import in_threads, slices
 from brood_spark.engines.local import LocalEngine
 from brood_spark.errors import InputError, nearest
+from brood_spark.history.clock import Clock
 from brood_spark.history.events import Events, Piece, by_role
 from brood_spark.history.exchange import Exchange
 from brood_spark.history.overlap import Identity, without_overlap
@@ -134,14 +135,17 @@ def _check_rows(plan: HistoryPlan, source: Source) -> None:
 def _without_young_labels(plan: HistoryPlan, log: Source) -> Source:
     if plan.labels is None:
         return log
-    label = plan.labels.column
-    clock = plan.clock
     newest = plan.coverage.as_of - plan.delay_ticks
+    return with_labels_hidden(log, plan.labels.column, plan.clock, lambda ticks: ticks > newest)
+
+
+def with_labels_hidden(log: Source, label: str, clock: Clock, hides: Callable[[np.ndarray], np.ndarray]) -> Source:
+    """Makes the label null in the rows whose times `hides` flags."""
 
     def hidden(batch: pa.Table) -> pa.Table:
-        is_young = clock.ticks(column_of(batch, clock.column)) > newest
+        flags = hides(clock.ticks(column_of(batch, clock.column)))
         place = batch.column_names.index(label)
-        return batch.set_column(place, batch.field(place), pc.if_else(is_young, None, column_of(batch, label)))
+        return batch.set_column(place, batch.field(place), pc.if_else(flags, None, column_of(batch, label)))
 
     def read(columns: list[str]) -> Blocks[pa.Table]:
         if label not in columns:

@@ -15,10 +15,11 @@ from brood_spark.tables.schema import Features
 def combined(class_margins: np.ndarray, ordinary: int) -> tuple[np.ndarray, np.ndarray]:
     """Scales each class's probability against the rest, given as log-odds (n, classes), to add up to 1.
 
-    Returns the log-odds of not being the `ordinary` class, and each class's share (n, classes) of that probability.
+    The `ordinary` class's column holds the log-odds of the rest. Returns the log-odds of not being that class, and
+    each class's share (n, classes) of that probability.
     """
     logs = special.log_expit(class_margins)
-    of_ordinary = logs[:, ordinary].copy()
+    of_ordinary = special.log_expit(-class_margins[:, ordinary])
     logs[:, ordinary] = -np.inf
     of_others = np.logaddexp.reduce(logs, axis=1)
     return of_others - of_ordinary, np.exp(logs - of_others[:, None])
@@ -28,7 +29,7 @@ def combined(class_margins: np.ndarray, ordinary: int) -> tuple[np.ndarray, np.n
 class ClassEnsembles:
     """It scores like an `Ensemble` whose positive class is "not the ordinary one"."""
 
-    members: tuple[Ensemble, ...]  # by class
+    members: tuple[Ensemble, ...]  # by class. The largest class's gives the log-odds of the rest
     ordinary: int  # the largest class
     shift: float = 0.0
     in_log_odds = True
@@ -60,7 +61,7 @@ class ClassEnsembles:
         rare = beside(each) * (np.arange(len(each)) != self.ordinary).astype(float)
         total = rare.across("Sum")
         odds = total * np.exp(self.shift)
-        return odds / (odds + each[self.ordinary]), rare / total
+        return odds / (odds + (each[self.ordinary] * -1 + 1)), rare / total
 
     def stored(self) -> Json:
         each = [ensemble.stored() for ensemble in self.members]

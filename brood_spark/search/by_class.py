@@ -22,15 +22,29 @@ TRIALS = 4  # for each class, unless `train.trials` is set. More cost more than 
 
 
 def against_the_rest(data: Dataset) -> list[Dataset]:
-    """Labels the rows once for each class, which is then the positive one."""
+    """Labels the rows once for each class, which is then the positive one. For the largest class, the rest is.
+
+    So the positives stay the rare side, which is what the draws and the samplers expect.
+    """
+    ordinary = data.all_classes.index(data.classes[0])
     classes = len(data.all_classes)
     sizes = data.rows.map(lambda rows: np.bincount(rows.class_numbers, minlength=classes)).reduce(np.add)
 
     def of_class(number: int) -> Dataset:
-        rows = data.rows.map(lambda block: block.but(label=(block.class_numbers == number).astype(np.int32), kind=None))
+        is_flipped = number == ordinary
+
+        def labelled(block: Rows) -> Rows:
+            return block.but(label=((block.class_numbers == number) != is_flipped).astype(np.int32), kind=None)
+
         label = data.all_classes[number]
         counts = np.array([sizes.sum() - sizes[number], sizes[number]])
-        return replace(data, rows=rows, classes=(f"not {label}", label), counts=counts, all_classes=())
+        return replace(
+            data,
+            rows=data.rows.map(labelled),
+            classes=(label, f"not {label}") if is_flipped else (f"not {label}", label),
+            counts=counts[::-1] if is_flipped else counts,
+            all_classes=(),
+        )
 
     return list(map(of_class, range(classes)))
 
@@ -79,8 +93,8 @@ def choose_by_class(runner: Runner, choose: Callable[[Runner], Choice]) -> Choic
     limit = train.time_limit and train.time_limit / len(data.all_classes)
     train = replace(train, trials=TRIALS if train.trials == Train.trials else train.trials, time_limit=limit)
     choices = []
-    for of_class in against_the_rest(data):
-        log.info("Class %r", of_class.classes[1])
+    for label, of_class in zip(data.all_classes, against_the_rest(data), strict=True):
+        log.info("Class %r", label)
         choices.append(choose(replace(runner, data=of_class, settings=replace(runner.settings, train=train))))
     ordinary = data.all_classes.index(data.classes[0])
 

@@ -4,14 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from brood_spark.core.blocks import Blocks
 from brood_spark.core.progress import Timings
 from brood_spark.core.settings import Settings
 from brood_spark.errors import InputError
-from brood_spark.history.adding import log_with_history
+from brood_spark.history.adding import log_with_history, with_labels_hidden
 from brood_spark.history.candidates import suggested_entities
 from brood_spark.history.choosing import check_history_settings, choose_plan
 from brood_spark.history.clock import duration_in_units
@@ -19,7 +15,7 @@ from brood_spark.history.plan import HistoryPlan
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.tables.describe import describe
 from brood_spark.tables.description import Description
-from brood_spark.tables.source import Source, column_of
+from brood_spark.tables.source import Source
 from brood_spark.workflows.describing import described
 
 SHORT_WARM_UP = 0.25  # of the log's span. The rows of a longer one hold too many labels to do without
@@ -51,8 +47,9 @@ def learning_table(log: Source, settings: Settings, timings: Timings, trains: bo
         newest = plan.clock.shown(plan.coverage.as_of - plan.delay_ticks)
         notes.append(f"Rows after {newest} count as unlabelled, since their labels may not have arrived yet.")
     if trains and plan.columns and plan.reach <= SHORT_WARM_UP * (plan.coverage.as_of - plan.coverage.start):
-        source = _unlabelled_before(source, plan, str(settings.label))
-        first = plan.clock.shown(plan.coverage.start + plan.reach)
+        settled = plan.coverage.start + plan.reach
+        source = with_labels_hidden(source, str(settings.label), plan.clock, lambda ticks: ticks < settled)
+        first = plan.clock.shown(settled)
         notes.append(f"Rows before {first} count as unlabelled, since the log does not hold their whole past.")
     description = described(source, _with_roles(settings, plan), timings)
     facts = replace(description.facts, history_columns=plan.sentences)
@@ -87,23 +84,6 @@ def _with_roles(settings: Settings, plan: HistoryPlan) -> Settings:
         features=replace(features, numeric=(*features.numeric, *plan.names)),
         split=replace(settings.split, gap=max(settings.split.gap, delay)),
     )
-
-
-def _unlabelled_before(source: Source, plan: HistoryPlan, label: str) -> Source:
-    clock = plan.clock
-    first = plan.coverage.start + plan.reach
-
-    def hidden(batch: pa.Table) -> pa.Table:
-        is_early = clock.ticks(column_of(batch, clock.column)) < first
-        place = batch.column_names.index(label)
-        return batch.set_column(place, batch.field(place), pc.if_else(is_early, None, column_of(batch, label)))
-
-    def read(columns: list[str]) -> Blocks[pa.Table]:
-        if label not in columns:
-            return source.read(columns)
-        return source.batches([*columns, clock.column]).map(lambda batch: hidden(batch).select(columns))
-
-    return replace(source, read=read)
 
 
 def _entity_advice(log: Source, settings: Settings) -> list[str]:
