@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from brood_spark.core.labels import positive_class
+from brood_spark.core.progress import log
 from brood_spark.core.settings import Settings, limits
 from brood_spark.errors import InputError
 from brood_spark.tables import roles as rules
@@ -56,6 +57,9 @@ def describe(source: Source, settings: Settings) -> Description:
         check_amounts(name, what, profile)
     schema = _schema(roles, distinct, conversions)
     _check_features(schema, roles, profile)
+    for name in schema.numeric:
+        if name not in named and rules.may_be_serial_dates(name, profile.columns[name].numbers):
+            log.warning("%r looks like a spreadsheet's serial dates, and is read as numbers. Format it as dates.", name)
 
     written = _written(types, roles, conversions)
     output_schema = converted_schema(source.schema, written)

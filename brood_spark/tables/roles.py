@@ -26,6 +26,8 @@ ID_NAME = re.compile(
     r"|[a-z](Id|ID|Key|No|Num|Number)$|^(ID|Id|id)[A-Z]"
 )
 ENTITY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uid)$)|[a-z0-9](Id|ID|Key|Uid|UID)$")
+DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|day|timestamp)([\W_]|$)|_(at|on)$)|[a-z](Date|Day)$")
+SERIAL_DATES = (32_874, 54_789)  # 1990 to 2050, in a spreadsheet's days
 UNIQUE_SHARE = 0.99
 FEWEST_COUNTED = 50  # rows; fewer whole numbers may all differ by chance
 
@@ -112,6 +114,12 @@ def by_range(name: str, numbers: Numbers, rows: int) -> Role | None:
         return NUMERIC
     doubtful = numbers.inexact or ID_NAME.search(name) or ENTITY_NAME.search(name) or _may_count(numbers, rows)
     return None if doubtful else NUMERIC
+
+
+def may_be_serial_dates(name: str, numbers: Numbers) -> bool:
+    """Tells whether a column's name and range fit dates that lost their format in a spreadsheet."""
+    first, last = SERIAL_DATES
+    return bool(DATE_NAME.search(name) and numbers.finite and first <= numbers.low and numbers.high <= last)
 
 
 def _may_count(numbers: Numbers, rows: int) -> bool:

@@ -222,3 +222,10 @@ def test_wide_integers_and_objects_are_carried():
     assert brood_spark.resample(frame, "label", "none")["wide"].to_list() == wide
     result = brood_spark.resample(table_with(key=keys, wide=wide, day=datetime.date(2026, 1, 1)), "label", "smote")
     assert list(map(str, result.key[:ROWS])) == list(map(str, keys))
+
+
+def test_dates_that_a_spreadsheet_saved_as_serial_numbers_are_named(caplog):
+    serials = 45_292 + np.arange(100) % 30
+    table = pd.DataFrame({"order_date": serials, "salary": serials, "day": serials % 7, "label": serials % 2})
+    assert described(table).schema.numeric == ["order_date", "salary", "day"]
+    assert [message.split()[0] for message in caplog.messages if "serial dates" in message] == ["'order_date'"]
