@@ -57,9 +57,9 @@ def describe(source: Source, settings: Settings) -> Description:
         check_amounts(name, what, profile)
     schema = _schema(roles, distinct, conversions)
     _check_features(schema, roles, profile)
-    for name in schema.numeric:
-        if name not in named and rules.may_be_serial_dates(name, profile.columns[name].numbers):
-            log.warning("%r looks like a spreadsheet's serial dates, and is read as numbers. Format it as dates.", name)
+    for name in open_columns:
+        if rules.may_be_serial_dates(name, profile.columns[name].numbers):
+            log.warning("%r looks like a spreadsheet's serial dates. To use it as dates, format it so.", name)
 
     written = _written(types, roles, conversions)
     output_schema = converted_schema(source.schema, written)
