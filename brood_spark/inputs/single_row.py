@@ -25,7 +25,9 @@ _ISO_TEXT = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-
 
 def plain_value(value: object) -> object:
     """Converts NumPy's scalars and pandas' nulls to Python's own."""
-    if value is pd.NA or value is pd.NaT:
+    if type(value) is float:  # most values are, and the checks below add up over a wide row
+        return value
+    if value is None or value is pd.NA or value is pd.NaT:
         return None
     if isinstance(value, np.datetime64 | np.timedelta64):  # `item` may give a count of nanoseconds
         return plain_value(pd.Series([value])[0])
@@ -40,8 +42,10 @@ def numbers_of(inputs: Inputs, row: Mapping[str, object], names: Sequence[str]) 
     dates = [name for name in names if name in inputs.schema.dates]
     plain = [name for name in names if name not in inputs.schema.dates]
     numbers = {name: seconds for name in dates if (seconds := _plain_seconds(row[name])) is not None}
-    if all(_needs_no_reading(inputs, row[name]) for name in plain):  # else one may show another's decimal mark
-        numbers |= {name: math.nan if row[name] is None else float(row[name]) for name in plain}  # type: ignore[arg-type]
+    values = [row[name] for name in plain]
+    doubtful = values if inputs.null_numbers else [value for value in values if type(value) is not float]
+    if all(_needs_no_reading(inputs, value) for value in doubtful):  # else one may show another's decimal mark
+        numbers.update(zip(plain, np.array(values, float).tolist(), strict=True))
     if unread := [name for name in names if name not in numbers]:
         source = arrow_source(pa.table({name: arrow_column(pd.Series([row[name]])) for name in unread}))
         inputs.check_types(source, unread)

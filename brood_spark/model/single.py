@@ -18,7 +18,7 @@ from brood_spark.tables.schema import Features
 def checked_row(model: Pipeline, row: Mapping[Any, object], needed: Sequence[str]) -> dict[str, object]:
     """Refuses a row that lacks a needed key, unless the model reads those as null. A key counts by its text."""
     by_name = {str(key): value for key, value in row.items()}
-    if all(name in by_name for name in needed):
+    if all(map(by_name.__contains__, needed)):
         return by_name
     if model.history and not by_name.keys() & model.history.names and set(model.history.names) <= set(needed):
         raise InputError("This model needs each entity's history. Score rows with `model.stream(log).predict_one`.")

@@ -9,6 +9,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator
 
 from brood_spark.core.records import Json
 from brood_spark.report import Evidence, plots, segment_plots
@@ -28,7 +29,6 @@ class Images:
     """The plots of one report, as data URIs."""
 
     curves: list[str]  # precision and recall, gain, calibration
-    responses: list[str]
     pushes: list[str]
     segments: dict[str, list[str]]  # by column: the rates, and the drift
     rows: str | None
@@ -43,7 +43,6 @@ class Images:
         curves.append((plots.calibration, probabilities))
         return Images(
             curves=[_image(draw, bins) for draw, bins in curves if bins],
-            responses=list(map(_response, report.get("responses", ()))),
             segments={column: _segments(report, column) for column in report.get("segments", ())},
             pushes=[_image(plots.pushed, push, floor, size=(4.8, 3.2)) for push in report.get("pushes", ())],
             rows=_image(plots.projection, evidence.picture, evidence.classes, size=(6.4, 4.4))
@@ -56,12 +55,6 @@ class Images:
                 for learner, ranks in report.get("ranks", {}).items()
             },
         )
-
-
-def _response(curve: Json) -> str:
-    if isinstance(curve["values"][0], str):
-        return _image(plots.level_response, curve, size=(4.2, 2.8), left=1.3)
-    return _image(plots.number_response, curve, size=(4.2, 2.8))
 
 
 def _segments(report: Json, column: str) -> list[str]:
@@ -89,6 +82,9 @@ def _image(
         figure = Figure(size)
         axes = figure.add_axes((left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height))
         draw(axes, *data)
+        for axis in (axes.xaxis, axes.yaxis):
+            if type(locator := axis.get_major_locator()) is AutoLocator:
+                locator.set_params(nbins=5)  # ticks take most of the time to draw
         if axes.get_legend_handles_labels()[0] and not axes.get_legend():
             axes.legend(framealpha=0.8, edgecolor="none")
         figure.savefig(buffer := io.BytesIO(), format="png", dpi=130)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from brood_spark.core.records import Json
 from brood_spark.core.rows import BROOD, OVERSAMPLED, REAL
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
 
 COLOURS = ("#0b63c5", "#8a8f98")  # a model's, and its baseline's
 RARE_COLOURS = ("#d1342f", "#7a3fb0", "#1b8a5a", "#8c5a2b")
-LOG_SCALE_RATIO = 50  # a feature whose highest value is this many times its lowest gets a logarithmic axis
 
 
 def shortened(text: object, most: int = 32) -> str:
@@ -72,30 +70,6 @@ def calibration(axes: Axes, curves: Mapping[str, np.ndarray]) -> None:
         top = max(top, points.max())
     axes.plot([0, top], [0, top], "k:", linewidth=1, label="Perfect")
     axes.set(xlabel="Mean predicted probability", ylabel="Observed share of positives")
-
-
-def number_response(axes: Axes, curve: Json) -> None:
-    """Plots the partial dependence on a numeric feature."""
-    values = curve["values"]
-    axes.plot(values, curve["probability"], "o-", color=COLOURS[0], markersize=3)
-    if 0 < LOG_SCALE_RATIO * values[0] < values[-1]:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter("")
-    axes.set(xlabel=shortened(curve["feature"]), ylabel="Mean probability")
-    axes.set_ylim(bottom=0, top=1.08 * max(curve["probability"]) or None)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-
-
-def level_response(axes: Axes, curve: Json) -> None:
-    """Plots the partial dependence on a categorical feature."""
-    places = range(len(curve["values"]))
-    axes.barh(places, curve["probability"], color=COLOURS[0], height=0.6)
-    axes.set_yticks(places, [shortened(level, 14) for level in curve["values"]])
-    axes.invert_yaxis()
-    axes.set(xlabel="Mean probability", ylabel=shortened(curve["feature"]))
-    axes.locator_params(axis="x", nbins=5)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
 def pushed(axes: Axes, push: Json, floor: float | None) -> None:
