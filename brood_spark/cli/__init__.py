@@ -1,5 +1,7 @@
 """The command line's entry point: it runs a command, and turns its outcome into an exit status."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -10,9 +12,14 @@ from brood_spark.cli.failures import explained
 from brood_spark.cli.scrubbing import scrubbed_streams
 from brood_spark.core.progress import log
 
+NEW_OBJECTS_PER_COLLECTION = 20_000
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command line. It exits with 0 when done, 2 for bad settings or input, and 1 for anything else."""
+    # Most objects of a command come from imports and live until it ends, so scanning them for cycles is wasted.
+    gc.set_threshold(NEW_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     from brood_spark.cli.commands import app
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped by SIGTERM."))  # so that staged files are cleared

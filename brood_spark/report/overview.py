@@ -133,6 +133,8 @@ def _alert_rule(report: Json) -> str:
     if _stated_costs(report) or report["threshold"] is None:
         return "A row is an alert where probability × the cost of a miss exceeds the cost of an alert."
     rule = f"A row is an alert from a probability of {report['threshold']:.4g}"
+    if report.get("class_metrics"):
+        return f"{rule} in the figures below. Without a budget or a threshold, `prediction` is the likeliest class."
     if report["command"] != "train":
         return f"{rule}."
     budget = report["settings"]["train"].get("alert_budget")

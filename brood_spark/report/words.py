@@ -185,7 +185,7 @@ def _classes(report: Json) -> list[str]:
     beside = f" Plain XGBoost's is {plain[0]}." if plain else ""
     return [
         f"Mean average precision over the classes is {own}.{beside} "
-        f"The other figures take {report['positive']!r} as positive."
+        "The other figures count every class but the largest as positive."
     ]
 
 
