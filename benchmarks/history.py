@@ -129,9 +129,8 @@ def history_stream(data: Data) -> None:
     table = pq.read_table(payments(data, 2))
     roles = {"id": "payment_id", "time": "paid_at"}
     past = table[:1_000_000]
-    learnt = past.take(np.arange(0, len(past), 4))  # of the same span, so that the windows are the same
-    plain = brood_spark.train(learnt, "label", exclude=["card"], **roles)
-    stream = brood_spark.train(learnt, "label", entity=ENTITIES, label_delay="7d", **roles).stream(past)
+    plain = brood_spark.train(past, "label", exclude=["card"], **roles)
+    stream = brood_spark.train(past, "label", entity=ENTITIES, label_delay="7d", **roles).stream(past)
     header("Rows streamed", "Without history, ms", "Stream, ms", "Busiest merchant, ms", "Worst ratio", "Memory, MB")
     for start in range(1_000_000, 2_000_000, 200_000):
         timed_rows = table[start : start + 2000].to_pylist()

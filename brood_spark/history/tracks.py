@@ -1,5 +1,6 @@
 """One entity's recent rows in a stream, and its history columns for one more row."""
 
+import functools
 import heapq
 import math
 from bisect import bisect_left, bisect_right, insort
@@ -55,6 +56,7 @@ def windows_of(plan: HistoryPlan, entity: str) -> list[Window]:
     return windows
 
 
+@functools.lru_cache(maxsize=1024)  # a row enters each of its entities' windows
 def _exact(value: float) -> int:
     """Returns the scaled value as a whole number of 2^-1074, in which sums have no rounding."""
     numerator, denominator = (value * SUM_SCALE).as_integer_ratio()
