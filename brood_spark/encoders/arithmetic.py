@@ -27,7 +27,7 @@ class Arithmetic(Column):
     def derive(cls, training: TrainingRows) -> Sequence[Column]:
         from brood_spark.encoders.arithmetic_search import helpful_arithmetic  # scoring does without its imports
 
-        return helpful_arithmetic(training)
+        return helpful_arithmetic(training, cls)
 
     def values(self, features: Features, folds: np.ndarray | None) -> np.ndarray:
         first = features.x[:, self.first]

@@ -1,12 +1,13 @@
 """Finds the ratios and differences that tell something new about held-out rows."""
 
 import itertools
+from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
-from brood_spark.encoders.arithmetic import Arithmetic
-from brood_spark.encoders.column import TrainingRows
-from brood_spark.encoders.screening import LEAST_Z, forward_selection, ranks
+from brood_spark.encoders.column import Column, TrainingRows
+from brood_spark.encoders.screening import LEAST_Z, Screening, forward_selection, ranks
 from brood_spark.tables.schema import Features
 
 MOST_COLUMNS = 8
@@ -18,19 +19,23 @@ BINS = 16
 LEAST_OWN_Z = 1.5  # beyond what each of the two numbers explains alone
 
 
-def helpful_arithmetic(training: TrainingRows) -> list[Arithmetic]:
+Operator = Literal["-", "/"]
+OPERATORS: tuple[Operator, ...] = ("-", "/")
+
+
+def helpful_arithmetic(training: TrainingRows, column_of: Callable[[str, int, Operator, int], Column]) -> list[Column]:
     """Lists the best few that pass the test, each with its more important number first."""
-    if len(training.free_numbers) < 2 or not training.screening:
+    if len(training.free_numbers) < 2 or not (whole := training.once(Screening.of)):
         return []
-    screening = training.screening.thinned(CLASS_ROWS)
+    screening = whole.thinned(CLASS_ROWS)
     features = Features.of(screening.rows)
     residuals = screening.residuals
     names = training.schema.numeric
     numbers = sorted(training.free_numbers, key=lambda number: -screening.importance[number])
     passed = {}
     for first, second in _pairs(features.x, numbers):
-        for operator in ("-", "/"):
-            column = Arithmetic(f"{names[first]} {operator} {names[second]}", first, operator, second)
+        for operator in OPERATORS:
+            column = column_of(f"{names[first]} {operator} {names[second]}", first, operator, second)
             bins = _bins(column.values(features, None))
             if residuals.z_score(bins) < LEAST_Z:
                 continue

@@ -4,7 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from brood_spark.encoders.folds import Folds
 from brood_spark.inputs.graph_values import GraphFeatures, Value, code
 from brood_spark.tables.schema import Features, Schema
 
-if TYPE_CHECKING:
-    from brood_spark.encoders.screening import Screening
+T = TypeVar("T")
 
 LARGEST = float(np.finfo(np.float32).max) / 4  # in a matrix; XGBoost pads its outermost cuts
 NATIVE_LEVELS = 32  # trees overfit a categorical with more, so they get its weights of evidence instead
@@ -44,11 +43,14 @@ class TrainingRows:
         return [number for number in range(len(self.schema.numeric)) if number not in taken]
 
     @functools.cached_property
-    def screening(self) -> "Screening | None":
-        """What candidate columns are tested on; None if the rows are too few."""
-        from brood_spark.encoders.screening import Screening  # it loads numba, which scoring does without
+    def _computed(self) -> dict[object, Any]:
+        return {}
 
-        return Screening.of(self)
+    def once(self, compute: Callable[["TrainingRows"], T]) -> T:
+        """Computes something of these rows at the first call, and shares it among the kinds of column."""
+        if compute not in self._computed:
+            self._computed[compute] = compute(self)
+        return self._computed[compute]
 
     def level_counts(self, codes: Callable[[Rows], np.ndarray], sizes: Sequence[int]) -> list[np.ndarray]:
         """Counts the non-events and events for each column of `codes`, as (folds, its size, 2)."""

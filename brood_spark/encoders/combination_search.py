@@ -25,7 +25,7 @@ def helpful_combinations(training: TrainingRows) -> list[Places]:
 
     A whole number with many values counts on its own too, since it may be a code that was read as a number.
     """
-    if not (screening := training.screening):
+    if not (screening := training.once(Screening.of)):
         return []
     residuals = screening.residuals
     budget = SCREENED_VALUES if residuals.groups is None else SCREENED_VALUES // 4  # groups need a sort
