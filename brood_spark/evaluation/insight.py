@@ -11,6 +11,7 @@ from brood_spark.model.pipeline import Pipeline
 from brood_spark.tables.schema import Features, Schema
 
 EXPLAINED_ROWS = 256
+LEAST_EXPLAINED_SHARE = 0.1  # of positives among them
 PUSHED_ROWS = 100
 PUSHED_FEATURES = 4
 PUSHES = (-10, -3, -1, -0.3, 0, 0.3, 1, 3, 10)  # in lengths of the training range; 0 leaves the rows as they are
@@ -19,6 +20,12 @@ RESPONSE_FEATURES = 6
 RESPONSE_ROWS = 200
 RESPONSE_QUANTILES = np.linspace(0.02, 0.98, 13)
 RESPONSE_LEVELS = 8
+
+
+def with_positive_share(drawn: Rows, count: int, share: float) -> Rows:
+    """Takes up to `count` of the rows, which were drawn by class, so that this `share` of them is positive."""
+    positives = round(count * share)
+    return Rows.concat([drawn[drawn.label == 1][:positives], drawn[drawn.label == 0][: count - positives]])
 
 
 @dataclass(frozen=True)

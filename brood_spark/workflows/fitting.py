@@ -80,7 +80,9 @@ class Search:
             return Search.run(table, timings, late)
         with timings.step("train"):
             choice = choose(data, split.fold, split.counts, settings, constraints, capacity)
-            explained = _explained(drawn[split.fold.parts(drawn) == VALID], split.positive_share)
+            valid = drawn[split.fold.parts(drawn) == VALID]
+            explained_share = max(split.positive_share, insight.LEAST_EXPLAINED_SHARE)
+            explained = insight.with_positive_share(valid, insight.EXPLAINED_ROWS, explained_share)
             importances = insight.importances(choice.model.ensemble, data.schema, explained)
         return Search(
             description,
@@ -190,12 +192,4 @@ def _refuse_too_large(data: Dataset, capacity: Capacity, settings: Settings) -> 
     held = min(data.size, settings.train.max_rows) if settings.method == "auto" else data.size
     capacity.refuse_too_large(
         int(held * (1 - settings.split.test)), len(data.schema.names), data.rows.slots, settings.engine.workers
-    )
-
-
-def _explained(valid: Rows, share: float) -> Rows:
-    """Takes a few rows with the classes in their true shares, though never fewer than a tenth positive."""
-    positives = round(insight.EXPLAINED_ROWS * max(share, 0.1))
-    return Rows.concat(
-        [valid[valid.label == 1][:positives], valid[valid.label == 0][: insight.EXPLAINED_ROWS - positives]]
     )

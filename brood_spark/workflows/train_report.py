@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
 from brood_spark.evaluation import insight
 from brood_spark.evaluation.operating import deciles
@@ -35,7 +34,7 @@ class TestFindings:
         results = tested(fold.only(search.data.rows, TEST), model, baseline, search.choice.unresampled, settings)
         parts = fold.parts(search.drawn)
         test_rows = search.drawn[parts == TEST]
-        typical = _in_true_shares(test_rows, search.split.positive_share)
+        typical = insight.with_positive_share(test_rows, insight.RESPONSE_ROWS, search.split.positive_share)
         leading = list(search.importances.importance)
         budget = settings.train.alert_budget
         return TestFindings(
@@ -45,13 +44,6 @@ class TestFindings:
             responses=insight.responses(model, leading, typical, search.drawn[parts == TRAIN]),
             pushes=insight.pushes(model, baseline, leading, test_rows[test_rows.label == 0]),
         )
-
-
-def _in_true_shares(drawn: Rows, positive_share: float) -> Rows:
-    """Takes a few of the rows, which were drawn by class, with the classes in their true shares."""
-    positives = round(insight.RESPONSE_ROWS * positive_share)
-    negatives = insight.RESPONSE_ROWS - positives
-    return Rows.concat([drawn[drawn.label == 1][:positives], drawn[drawn.label == 0][:negatives]])
 
 
 def train_report(search: Search, findings: TestFindings, stored: StoredModel) -> tuple[TrainFacts, Evidence]:
