@@ -1,4 +1,4 @@
-"""From table to table: a log, or a batch with its history, as a `Source` that also has the history columns."""
+"""Adds the history columns to a log, or to a batch with its history, as a new `Source`."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace

@@ -86,7 +86,7 @@ class HistoryPlan:
 
     @property
     def full_from(self) -> dict[str, float]:
-        """By column, the time from which its window lies wholly in the training log, in the units of `moments_in`."""
+        """The time from which each column's window lies wholly in the training log, in the units of `moments_in`."""
         return {column.name: self.clock.moment(self.coverage.start + self.reach_of(column)) for column in self.columns}
 
     def only(self, names: Iterable[str]) -> "HistoryPlan":

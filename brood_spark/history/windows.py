@@ -171,7 +171,7 @@ class _Windows:
 
     @functools.cached_property
     def _running(self) -> dict[int, np.ndarray]:
-        """By class, how many of its rows come before each place: (n + 1,)."""
+        """Counts each class's rows before each place, (n + 1,)."""
         return {label: np.append(0, np.cumsum(self._labels == label)) for label in (NEGATIVE, POSITIVE)}
 
     def _times_of(self, label: int) -> np.ndarray:

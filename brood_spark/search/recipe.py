@@ -1,4 +1,4 @@
-"""From training rows to one member of a model: encode, resample, fit."""
+"""Fits one member of a model: it encodes the training rows, resamples them, and runs a learner."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple

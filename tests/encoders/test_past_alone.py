@@ -1,4 +1,4 @@
-"""With a time, no encoding shows a training row the labels of its own instant or of later ones."""
+"""Tests that under `--time` no encoding shows a training row the labels of its own instant or of later ones."""
 
 from dataclasses import replace
 

@@ -22,7 +22,10 @@ EXTREMES = [1.7e308, 1.7e308, -1.7e308, 1e18, -1e18, 1e-30, 2.0**53, 0.0, -0.0, 
 
 
 def awkward_log(seed, rows=150, hours=100):
-    """In order of time. Most times are whole hours or a microsecond off, so rows tie and lie on the windows' edges."""
+    """Generates a log in order of time, whose rows tie and lie on the windows' edges.
+
+    Most times are whole hours, or a microsecond off.
+    """
     random = np.random.default_rng(seed)
     micros = np.sort(random.integers(hours, size=rows) * HOUR + random.choice([0, 0, 0, 1, -1], rows))
     amount = np.where(random.random(rows) < 0.1 * (seed % 3), random.choice(EXTREMES, rows), random.normal(9, 9, rows))
@@ -40,7 +43,7 @@ def awkward_log(seed, rows=150, hours=100):
 
 
 def source_of(frame, rows=None):
-    """In batches of `rows`."""
+    """Offers a frame as a `Source`, in batches of `rows` rows."""
     if rows is None:
         return container_of(frame).source()
     table = pa.Table.from_pandas(frame, preserve_index=False)

@@ -1,4 +1,4 @@
-"""On large tables, `auto` learns from all positives and a weighted draw of the negatives."""
+"""Tests the case-control draw, by which `auto` learns from all positives and some weighted negatives."""
 
 import numpy as np
 import pytest
