@@ -87,7 +87,10 @@ def resample(
         with source.engine.scope():
             table = event_log.learning_table(source, with_directions_read(source.engine, chosen), Timings(), False)
             result = resampling.augment(table.source, table.description, Timings())
-            frame = container.holding(result.tables, result.schema)
+            frame = None
+            if result.lookup and table.source is source:  # history columns are not in the caller's table
+                frame = container.looked_up(result.lookup, result.artificial, result.schema, chosen.where)
+            frame = container.holding(result.tables, result.schema) if frame is None else frame
     for note in result.facts.notes:
         log.warning("%s", note)
     return frame

@@ -72,16 +72,24 @@ class Blocks(ABC, Generic[T]):
         """Caches the items until the enclosing `scope` ends. They can be recomputed after that."""
         return self
 
+    def keep_few(self, values: float) -> "Blocks[T]":
+        """Caches items that hold about `values` numbers in all. Few are held for good, and never computed again."""
+        return self.keep()
+
+    def rebalanced(self) -> "Blocks[T]":
+        """Deals the items out to all tasks, for when a filter has left them in a few and heavy work follows."""
+        return self
+
     def scope(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
 
 def in_piles(pieces: Iterable[S], most: int) -> Iterator[list[S]]:
-    """Yields runs of pieces whose lengths add up to at most `most`. No piece may be longer than that."""
+    """Yields runs of pieces whose lengths add up to at most `most`. A longer piece is a run of its own."""
     pile: list[S] = []
     length = 0
     for piece in pieces:
-        if length + len(piece) > most:
+        if pile and length + len(piece) > most:
             yield pile
             pile = []
             length = 0
@@ -89,3 +97,7 @@ def in_piles(pieces: Iterable[S], most: int) -> Iterator[list[S]]:
         length += len(piece)
     if pile:
         yield pile
+
+
+def without_empty(blocks: Blocks[S]) -> Blocks[S]:
+    return blocks.flat_map(lambda block: [block] if len(block) else [])

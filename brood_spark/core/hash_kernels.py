@@ -44,6 +44,38 @@ def _add_column(bits: np.ndarray, place: int, totals: np.ndarray) -> None:
         totals[i] += _term(bits[i], place, np.uint64(0), _INFINITE_SIZE - np.uint64(1))
 
 
+@kernel
+def advance(states: np.ndarray) -> None:
+    """Takes each state one step of SplitMix64 further, in place."""
+    for i in range(len(states)):
+        states[i] = _scramble(states[i] + STEP)
+
+
+@kernel
+def number_addresses(addresses: np.ndarray, table: np.ndarray, numbers: np.ndarray, first_rows: np.ndarray) -> int:
+    """Numbers the distinct addresses as they come, and returns their count, or -1 once `first_rows` is full.
+
+    `table` (a power of two, 2) is an empty hash table of addresses and their numbers, with room to spare.
+    """
+    count = 0
+    last = np.uint64(len(table) - 1)
+    for row in range(len(addresses)):
+        address = addresses[row]
+        slot = (address * STEP >> np.uint64(32)) & last
+        while table[slot, 0] != address:
+            if table[slot, 0]:
+                slot = (slot + np.uint64(1)) & last
+            elif count == len(first_rows):
+                return -1
+            else:
+                table[slot, 0] = address
+                table[slot, 1] = count
+                first_rows[count] = row
+                count += 1
+        numbers[row] = table[slot, 1]
+    return count
+
+
 _P1, _P2, _P3, _P4, _P5 = map(
     np.uint64, (0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 0x85EBCA77C2B2AE63, 0x27D4EB2F165667C5)
 )

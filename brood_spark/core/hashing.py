@@ -1,5 +1,6 @@
 """64-bit hashes of rows, and the counter-based random numbers that are keyed by them."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,27 @@ from scipy import special
 
 from brood_spark.core.splitmix import STEP, scramble
 
+COMPILED_VALUES = 1024
+
 
 def mix(*parts: Any) -> np.ndarray:
     """Returns a hash (int64) of integers or arrays of them, which broadcast."""
     state = np.zeros(1, np.uint64)
     for part in parts:
         state = state ^ np.asarray(part, np.int64).view(np.uint64)
-        state += STEP
-        state = scramble(state)
+        _advance(state)
     return state.view(np.int64)
+
+
+def _advance(states: np.ndarray) -> None:
+    """Takes each state one step of SplitMix64 further: by a kernel, where a caller has loaded numba anyway."""
+    if states.size >= COMPILED_VALUES and states.flags.c_contiguous and "numba" in sys.modules:
+        from brood_spark.core.hash_kernels import advance
+
+        advance(states.reshape(-1))
+    else:
+        states += STEP
+        scramble(states)
 
 
 def hash_values(values: np.ndarray, start: Any = 0) -> np.ndarray:

@@ -31,6 +31,12 @@ class _Interval(NamedTuple):
         return values if self.high is None else values[values < self.high]
 
 
+class _Ranked(NamedTuple):
+    values: np.ndarray  # sorted and distinct
+    below: np.ndarray  # how many values of the series are less than each
+    up_to: np.ndarray  # and how many are at most each
+
+
 def add_tallies(a: Tally, b: Tally) -> Tally:
     """Merges two tallies, adding the counts of equal values. Counts may have further axes."""
     values, places = np.unique(np.concatenate([a[0], b[0]]), return_inverse=True)
@@ -40,23 +46,26 @@ def add_tallies(a: Tally, b: Tally) -> Tally:
     return values, counts
 
 
-def select(blocks: Blocks[T], series: Series, ranks: Sequence[Sequence[int]]) -> list[list[Any]]:
-    """Returns the values at `ranks[i]` (from 0) of series i, which is float64 without NaN, or int64."""
+def select(
+    blocks: Blocks[T], series: Series, ranks: Sequence[Sequence[int]], sampled: Sequence[np.ndarray] | None = None
+) -> list[list[Any]]:
+    """Returns the values at `ranks[i]` (from 0) of series i, which is float64 without NaN, or int64.
+
+    `sampled` are some values of each series, if at hand. As the first pivots, they save the slowest pass.
+    """
     wanted = {(i, int(rank)): _Interval(i) for i, of_series in enumerate(ranks) for rank in of_series}
     selected = {}
     while wanted:
         intervals = list(dict.fromkeys(wanted.values()))
-        size = min(max(GATHERED_VALUES // len(intervals), FEWEST_PIVOTS), MOST_PIVOTS)
-        tallies = dict(zip(intervals, _gather(blocks, series, intervals, size), strict=True))
-        pivots = {interval: values for interval, (values, _) in tallies.items() if len(values) == size}
-        upto = {interval: interval.below + np.cumsum(counts) for interval, (_, counts) in tallies.items()}
-        if pivots:
-            upto |= zip(pivots, _count_up_to(blocks, series, pivots), strict=True)
+        if sampled is None:
+            ranked = _gathered(blocks, series, intervals)
+        else:
+            ranked = _counted(blocks, series, {interval: np.unique(sampled[interval.series]) for interval in intervals})
+            sampled = None
         for (i, rank), interval in list(wanted.items()):
-            values, counts = tallies[interval]
-            totals = upto[interval]
+            values, below, totals = ranked[interval]
             at = int(np.searchsorted(totals, rank, side="right"))
-            if at < len(values) and rank >= totals[at] - counts[at]:
+            if at < len(values) and rank >= below[at]:
                 selected[i, rank] = values[at]
                 del wanted[i, rank]
                 continue
@@ -65,15 +74,32 @@ def select(blocks: Blocks[T], series: Series, ranks: Sequence[Sequence[int]]) ->
     return [[selected[i, int(rank)] for rank in of_series] for i, of_series in enumerate(ranks)]
 
 
-def quantiles(blocks: Blocks[T], series: Series, counts: Sequence[int], shares: Sequence[float]) -> np.ndarray:
+def quantiles(
+    blocks: Blocks[T],
+    series: Series,
+    counts: Sequence[int],
+    shares: Sequence[float],
+    sampled: Sequence[np.ndarray] | None = None,
+) -> np.ndarray:
     """Returns exact quantiles (series, shares), interpolated as NumPy does.
 
     `counts` are the series' lengths, at least 1.
     """
     places = np.outer(np.asarray(counts) - 1, shares)
     ranks = np.hstack([np.floor(places), np.ceil(places)]).astype(np.int64)
-    low, high = np.hsplit(np.reshape(select(blocks, series, ranks.tolist()), ranks.shape), 2)
+    low, high = np.hsplit(np.reshape(select(blocks, series, ranks.tolist(), sampled), ranks.shape), 2)
     return low + (high - low) * (places % 1)
+
+
+def _gathered(blocks: Blocks[T], series: Series, intervals: list[_Interval]) -> dict[_Interval, _Ranked]:
+    """Ranks the distinct values in each interval, or a sample of them where they are too many."""
+    size = min(max(GATHERED_VALUES // len(intervals), FEWEST_PIVOTS), MOST_PIVOTS)
+    ranked = {}
+    for interval, (values, counts) in zip(intervals, _gather(blocks, series, intervals, size), strict=True):
+        up_to = interval.below + np.cumsum(counts)
+        ranked[interval] = _Ranked(values, up_to - counts, up_to)
+    pivots = {interval: values for interval, (values, _, _) in ranked.items() if len(values) == size}
+    return ranked | (_counted(blocks, series, pivots) if pivots else {})
 
 
 def _gather(blocks: Blocks[T], series: Series, intervals: list[_Interval], size: int) -> list[Tally]:
@@ -90,9 +116,14 @@ def _gather(blocks: Blocks[T], series: Series, intervals: list[_Interval], size:
     return blocks.map(tallies).reduce(lambda a, b: [thinned(t) for t in map(add_tallies, a, b)])
 
 
-def _count_up_to(blocks: Blocks[T], series: Series, pivots: dict[_Interval, np.ndarray]) -> list[np.ndarray]:
+def _counted(blocks: Blocks[T], series: Series, pivots: dict[_Interval, np.ndarray]) -> dict[_Interval, _Ranked]:
     def counts(block: T) -> list[np.ndarray]:
         values = series(block)
-        return [np.searchsorted(np.sort(values[i.series]), at, side="right") for i, at in pivots.items()]
+        ordered = {number: np.sort(values[number]) for number in {interval.series for interval in pivots}}
+        return [
+            np.array([ordered[interval.series].searchsorted(at, side) for side in ("left", "right")])  # type: ignore[call-overload]
+            for interval, at in pivots.items()
+        ]
 
-    return blocks.map(counts).reduce(lambda a, b: list(map(np.add, a, b)))
+    totals = blocks.map(counts).reduce(lambda a, b: list(map(np.add, a, b)))
+    return {interval: _Ranked(at, *total) for (interval, at), total in zip(pivots.items(), totals, strict=True)}

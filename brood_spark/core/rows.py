@@ -1,10 +1,11 @@
 """A block of rows as arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from brood_spark.core.blocks import in_piles
 from brood_spark.core.hashing import hash_values, mix
 
 REAL, OVERSAMPLED, BROOD = 0, 1, 2
@@ -88,6 +89,8 @@ class Rows:
     def __getitem__(self, which: np.ndarray | slice) -> "Rows":
         if isinstance(which, slice):
             return Rows(**{name: array[which] for name, array in self._arrays().items()})
+        if which.dtype == bool and which.all():
+            return self
         which = np.flatnonzero(which) if which.dtype == bool else which
         return Rows(**{name: array.take(which, axis=0) for name, array in self._arrays().items()})
 
@@ -149,11 +152,29 @@ class Rows:
         )
 
 
+def in_large_blocks(blocks: Iterable[Rows], most: int) -> Iterator[Rows]:
+    """Joins small blocks, to at most `most` rows. A block that is larger stays as it is."""
+    return map(Rows.concat, in_piles(blocks, most))
+
+
 def run_starts(values: np.ndarray) -> np.ndarray:
     """Flags each value that differs from the one before it along the last axis, and the first value."""
     starts = np.ones(values.shape, bool)
     starts[..., 1:] = values[..., 1:] != values[..., :-1]
     return starts
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """Returns the distinct integers in order. For many, sorting is far quicker than `np.unique`'s hash table."""
+    ordered = np.sort(values, axis=None)
+    return ordered[run_starts(ordered)]
+
+
+def is_among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Flags the values that the sorted array `ordered` holds."""
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    return ordered.take(ordered.searchsorted(values), mode="clip") == values
 
 
 def repeat_numbers(values: np.ndarray) -> np.ndarray:

@@ -10,9 +10,10 @@ import numpy as np
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.moments import Moments
 from brood_spark.core.ranks import quantiles
-from brood_spark.core.rows import BLOCK_VALUES, Rows
+from brood_spark.core.rows import BLOCK_VALUES, Rows, distinct
 
 SAMPLE_ROWS = 8192
+PIVOT_ROWS = 1024  # of the sample, from which the search for a quantile starts
 
 Hash = Callable[[Rows], np.ndarray]
 by_key: Hash = operator.attrgetter("key")
@@ -27,7 +28,7 @@ def lowest(rows: Rows, hashes: Hash, size: int) -> Rows:
     few = np.arange(len(rows))
     if len(rows) > 2 * size:
         near = np.flatnonzero(values <= np.partition(values, size)[size])
-        few = near if len(np.unique(values[near])) >= size else few
+        few = near if len(distinct(values[near])) >= size else few
     return rows[few[np.unique(values[few], return_index=True)[1][:size]]]
 
 
@@ -87,12 +88,12 @@ class Survey:
 
     def quantiles(self, rows: Blocks[Rows], columns: np.ndarray, shares: list[float]) -> np.ndarray:
         """Returns exact quantiles (columns, shares) of the non-missing values. Every column must have some."""
-        return quantiles(
-            rows,
-            lambda block: [values[~np.isnan(values)] for values in block.x.T[columns]],
-            self.overall.count[columns].tolist(),
-            shares,
-        )
+
+        def present(block: Rows) -> list[np.ndarray]:
+            return [values[~np.isnan(values)] for values in block.x.T[columns]]
+
+        sampled = present(self.keyed[:PIVOT_ROWS]) if self.size > SAMPLE_ROWS and len(self.keyed) else None
+        return quantiles(rows, present, self.overall.count[columns].tolist(), shares, sampled)
 
     def fill_values(self, rows: Blocks[Rows]) -> np.ndarray:
         """Returns the values (p,) that impute nulls: a column's median, or 0 if it is complete or empty."""

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from brood_spark.core.hashing import mix
 from brood_spark.core.records import Json
@@ -21,6 +23,7 @@ from brood_spark.tables.schema import Features
 
 MOST_KEYS = 32_768  # in one column's table; rarer combinations count as unseen
 FOLD_KEYS = 4_000_000  # in the tables of all combinations and folds; tasks carry them
+HASHED_KEYS = 2048
 MODULUS = 2.0**31 - 1  # of a number in a key, which so fits in 63 bits. A null has this value itself
 MULTIPLIERS = (1_073_741_789, 805_306_457, 664_579_231)  # one for each feature of a key
 
@@ -151,6 +154,8 @@ class Combination(Column):
 
 def _entries(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Finds each key's place among the sorted `known` ones, or -1."""
+    if len(keys) >= max(len(known) // 8, HASHED_KEYS):  # these repay the hash table
+        return pc.index_in(pa.array(keys), pa.array(known)).fill_null(-1).to_numpy()
     places = known.searchsorted(keys)
     return np.where(known.take(places, mode="clip") == keys, places, -1)
 

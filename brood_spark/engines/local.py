@@ -22,6 +22,7 @@ U = TypeVar("U")
 V = TypeVar("V")
 
 REDUCED_TOGETHER = 8  # items, by one thread
+DRIVER_VALUES = 12_000_000  # numbers that the driver takes over, which spares every later pass a Spark job
 
 
 class Local(Blocks[T]):
@@ -97,6 +98,11 @@ class Streamed(Blocks[T]):
 
     def keep(self) -> Local[T]:
         return Local(self.produce())
+
+
+def kept_where_it_fits(blocks: Blocks[T], values: float) -> Blocks[T]:
+    """Collects items that hold about `values` numbers in all if those are few, and otherwise caches them."""
+    return Local(blocks.collect()) if values <= DRIVER_VALUES else blocks.keep()
 
 
 def machine_memory() -> int:

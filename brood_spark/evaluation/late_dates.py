@@ -11,9 +11,9 @@ SURE_PRECISION = 0.9  # the positive share among the rows that have the date, or
 SEPARATION = 0.8  # between the classes' shares of rows that have it
 
 
-def late_dates(training: Blocks[Rows], schema: Schema) -> dict[str, str]:
-    """Gives the cause of each date whose mere presence all but tells the label."""
-    places = schema.date_places
+def late_dates(training: Blocks[Rows], schema: Schema, time: str | None = None) -> dict[str, str]:
+    """Gives the cause of each date whose mere presence all but tells the label. Every row has the `time`."""
+    places = [place for place in schema.date_places if schema.numeric[place] != time]
     if not places:
         return {}
 

@@ -97,7 +97,7 @@ def deciles(measured: Measured) -> list[Decile]:
     ]
 
 
-def queue_depths(blocks: Blocks[tuple[Scored, np.ndarray]], measured: Measured) -> list[QueueDepth]:
+def queue_depths(blocks: Blocks[tuple[Scored, np.ndarray | None]], measured: Measured) -> list[QueueDepth]:
     """Counts the positives caught in both orders, at the model's own number of alerts and at `QUEUE_SHARES`.
 
     Each block holds the probabilities and the `_priority` of the same rows.
@@ -106,8 +106,9 @@ def queue_depths(blocks: Blocks[tuple[Scored, np.ndarray]], measured: Measured) 
     total = measured.bins[:, :2].sum()
     depths = sorted({own_alerts, *(float(round(share * total)) for share in QUEUE_SHARES)} - {0})
 
-    def by_priority(block: tuple[Scored, np.ndarray]) -> Scored:
+    def by_priority(block: tuple[Scored, np.ndarray | None]) -> Scored:
         scored, priority = block
+        assert priority is not None
         return scored._replace(score=priority / (1 + priority))  # the same order, between 0 and 1
 
     probability_caught = measure(blocks.map(lambda block: block[0]), depths=depths).caught.tolist()

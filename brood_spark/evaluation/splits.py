@@ -7,7 +7,7 @@ import numpy as np
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix, unit
-from brood_spark.core.rows import Rows
+from brood_spark.core.rows import Rows, distinct, is_among
 from brood_spark.core.settings import Settings
 from brood_spark.errors import InputError
 from brood_spark.evaluation.cuts import Chunks, at_random, in_order
@@ -217,9 +217,9 @@ def time_spans(data: Dataset, fold: Fold) -> np.ndarray:
     """Finds the first and the last time in each part, (parts, 2)."""
 
     def spans(rows: Rows) -> np.ndarray:
-        ends = np.full((4, 2), np.inf)
-        np.minimum.at(ends, fold.parts(rows), np.outer(_times(rows), [1, -1]))
-        return ends
+        parts = fold.parts(rows)
+        by_part = (_times(rows)[parts == part] for part in range(4))
+        return np.array([[times.min(initial=np.inf), -times.max(initial=-np.inf)] for times in by_part])
 
     return data.rows.map(spans).reduce(np.minimum) * [1, -1]
 
@@ -228,13 +228,15 @@ def overlap(data: Dataset, fold: Fold) -> int:
     """Counts the test rows that have the very features of a training row."""
     parts = data.size // 2_000_000 + 1
 
-    def send(rows: Rows) -> Iterator[tuple[int, int, np.ndarray]]:
-        marked = np.column_stack([rows.content, fold.parts(rows)])
-        homes = rows.content % parts
-        return ((int(part), 0, marked[homes == part]) for part in np.unique(homes))
+    def send(rows: Rows) -> Iterator[tuple[int, int, list[np.ndarray]]]:
+        where = fold.parts(rows)
+        sides = [rows.content[where == part] for part in (TRAIN, TEST)]
+        homes = [content % parts for content in sides]
+        for part in distinct(np.concatenate(homes)).tolist():
+            yield part, 0, [content[home == part] for content, home in zip(sides, homes, strict=True)]
 
-    def count(part: int, pieces: Iterator[np.ndarray]) -> list[int]:
-        content, where = np.vstack(list(pieces)).T
-        return [int(np.isin(content[where == TEST], content[where == TRAIN]).sum())]
+    def count(part: int, pieces: Iterator[list[np.ndarray]]) -> list[int]:
+        training, test = (np.sort(np.concatenate(side)) for side in zip(*pieces, strict=True))
+        return [int(is_among(test, training).sum())]
 
     return sum(data.rows.flat_map(send).shuffle(parts, count).collect())

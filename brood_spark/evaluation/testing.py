@@ -5,17 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brood_spark.core.blocks import Blocks
+from brood_spark.core.blocks import Blocks, without_empty
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
+from brood_spark.engines.local import kept_where_it_fits
 from brood_spark.evaluation.bootstrap import Bootstrap, Paired
 from brood_spark.evaluation.classes import ClassMetrics, ClassScores
 from brood_spark.evaluation.metrics import Measured, Scored, measure
 from brood_spark.evaluation.operating import OperatingPoint, QueueDepth, operating_points, queue_depths
 from brood_spark.evaluation.verdict import UNDECIDED, Verdict, paired_verdict
+from brood_spark.inputs.dataset import Dataset
 from brood_spark.model.classes import Members
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.tables.schema import Features
+
+TEST_VALUES = 6  # about as many numbers are kept of each test row
 
 
 @dataclass(frozen=True)
@@ -45,15 +49,10 @@ class _TestBlock(NamedTuple):
     by_class: list[ClassScores | None]  # by the model, and by plain XGBoost
 
 
-def _in_queue(block: _TestBlock) -> tuple[Scored, np.ndarray]:
-    assert block.priority is not None
-    return block.pair.first, block.priority
-
-
 def tested(
-    rows: Blocks[Rows], model: Pipeline, baseline: Pipeline, unresampled: Members | None, settings: Settings
+    test: Dataset, model: Pipeline, baseline: Pipeline, unresampled: Members | None, settings: Settings
 ) -> TestResults:
-    """Measures both pipelines on the test `rows`. `unresampled` is the model's search without resampling."""
+    """Measures both pipelines on the `test` rows. `unresampled` is the model's search without resampling."""
     budget = settings.train.alert_budget
     grouped = bool(settings.group)
 
@@ -79,7 +78,8 @@ def tested(
             ],
         )
 
-    blocks = rows.map(score).keep()
+    rows = without_empty(test.rows).rebalanced() if settings.time else test.rows  # a log's lie in its last few files
+    blocks = kept_where_it_fits(rows.map(score), test.size * (TEST_VALUES + 2 * len(model.target.classes)))
     scores = blocks.map(lambda block: block.pair.first)
     ours = measure(scores, model.threshold, budget)
     plain = measure(blocks.map(lambda block: block.pair.second), baseline.threshold, budget)
@@ -98,7 +98,9 @@ def tested(
         gain=Gain(ours.metrics.ap - without, without - plain.metrics.ap),
         thresholds=operating_points(scores, ours, None if settings.cost.miss is not None else model.threshold),
         novel_negatives=float(novel / negatives) if model.guard else None,
-        queue=queue_depths(blocks.map(_in_queue), ours) if model.queues_positives else [],
+        queue=queue_depths(blocks.map(lambda block: (block.pair.first, block.priority)), ours)
+        if model.queues_positives
+        else [],
         class_metrics=_class_metrics(blocks, model) if model.target.classes else None,
     )
 

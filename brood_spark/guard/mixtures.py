@@ -24,6 +24,7 @@ SHAPE_ROUNDS = 2
 PRIOR_ROWS = 5  # a component's covariance is drawn towards the pooled one, as by this many rows
 LEAST_VARIANCE = 0.02
 ROWS_TOGETHER = 512
+SPARSE_ROWS = 128  # for fewer, a step for each flag costs more than the terms that it saves
 
 
 @functools.cache
@@ -71,9 +72,40 @@ class Mixtures:
         """Computes each component's cost for each point, (mixtures, k, n)."""
         return (self.coefficients @ products(points)).reshape(*self.penalties.shape, len(points))
 
-    def distances(self, points: np.ndarray) -> np.ndarray:
-        """Computes the root of each point's least cost, as a mean over the mixtures."""
-        return np.sqrt(self.costs(points).min(axis=1)).sum(axis=0) / len(self.means)
+    def distances(self, points: np.ndarray, flags: int = 0) -> np.ndarray:
+        """Computes the root of each point's least cost, as a mean over the mixtures.
+
+        The last `flags` axes are mostly 0.
+        """
+        costs = self._sparse_costs(points, flags) if flags and len(points) >= SPARSE_ROWS else self.costs(points)
+        return np.sqrt(costs.min(axis=1)).sum(axis=0) / len(self.means)
+
+    def _sparse_costs(self, points: np.ndarray, flags: int) -> np.ndarray:
+        """Computes `costs`, with the terms of each flag only for the points that raise it."""
+        d = points.shape[1]
+        numbers = d - flags
+        first, second = pairs(d)
+        is_flag = (np.arange(d + 1) >= numbers) & (np.arange(d + 1) < d)
+        costs = products(points[:, :numbers]).T @ self.coefficients[:, ~(is_flag[first] | is_flag[second])].T
+        extended = np.column_stack([points, np.ones(len(points))])
+        for flag, raised in enumerate(np.ascontiguousarray(points[:, numbers:].T != 0), numbers):
+            rows = np.flatnonzero(raised)
+            factors = extended[rows]
+            factors *= factors[:, flag, None]
+            costs[rows] += factors @ self._by_last_axis[flag]
+        return np.ascontiguousarray(costs.T).reshape(*self.penalties.shape, len(points))
+
+    @functools.cached_property
+    def _by_last_axis(self) -> np.ndarray:
+        """The coefficients (d + 1, d + 1, mixtures · k), by the later axis of each term and then by its other one.
+
+        The constant axis counts as the earliest here.
+        """
+        d = self.means.shape[2]
+        first, second = pairs(d)
+        table = np.zeros((d + 1, d + 1, len(self.coefficients)))
+        table[np.where(second == d, first, second), np.where(second == d, d, first)] = self.coefficients.T
+        return table
 
     def blame(self, points: np.ndarray) -> np.ndarray:
         """Divides the squared distance to the nearest components among the axes, (n, d)."""
@@ -99,10 +131,10 @@ class MixtureDistance(View):
 
     @property
     def width(self) -> int:
-        return max(self.mixtures.coefficients.shape)
+        return max(len(self.mixtures.coefficients), len(pairs(len(self.axes.numbers))[0]))
 
     def scores(self, squashed: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        return self.mixtures.distances(self.axes(squashed, levels))
+        return self.mixtures.distances(self.axes(squashed, levels), len(self.axes.flag_codes))
 
     def surprises_by_feature(self, squashed: np.ndarray, levels: np.ndarray, scale: Scale) -> np.ndarray:
         """Gives the row's whole surprise to the feature that is most to blame, and a share of it to the others."""

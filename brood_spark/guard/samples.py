@@ -9,7 +9,7 @@ import numpy as np
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix
-from brood_spark.core.rows import BLOCK_VALUES, Rows, run_starts
+from brood_spark.core.rows import BLOCK_VALUES, Rows, distinct, run_starts
 from brood_spark.guard.summaries import nulls
 from brood_spark.inputs.holdout import Holdout
 from brood_spark.tables.schema import Features
@@ -37,8 +37,10 @@ class Sample:
             return self
         if not self.population:
             return other
-        rows = Rows.concat([self.rows, other.rows])
-        hashes = np.concatenate([self.hashes, other.hashes])
+        highest = distinct(np.concatenate([self.hashes, other.hashes]))[: self.size][-1]
+        ours, theirs = (slice(sample.hashes.searchsorted(highest, "right")) for sample in (self, other))
+        rows = Rows.concat([self.rows[ours], other.rows[theirs]])
+        hashes = np.concatenate([self.hashes[ours], other.hashes[theirs]])
         return Sample(rows, hashes, self.size, self.population + other.population)._lowest()
 
     def __len__(self) -> int:

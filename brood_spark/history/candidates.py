@@ -22,7 +22,7 @@ FEWEST_ENTITIES = 100  # in any other column of text
 MOST_ENTITIES_SHARE = 0.8  # of the rows: values must recur to have a past
 
 
-def suggested_entities(source: Source, settings: Settings) -> list[str]:
+def suggested_entities(source: Source, profile: Profile, settings: Settings) -> list[str]:
     """Returns the columns that look like entities: ids or text with many values, which recur."""
 
     def is_named_so(name: str) -> bool:
@@ -30,9 +30,6 @@ def suggested_entities(source: Source, settings: Settings) -> list[str]:
 
     kinds = {name: source.schema.field(name).type for name in _open_columns(source, settings)}
     names = [name for name, kind in kinds.items() if pa.types.is_string(kind) or is_named_so(name)]
-    profile = _profile(source, settings, names)
-    if profile is None:
-        return []
     types = TextTypes(source, profile, settings.csv)
     fewest = {}
     for name in names:

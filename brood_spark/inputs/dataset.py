@@ -63,6 +63,10 @@ class Dataset:
         totals = class_totals(self.rows, 2) if weighted else self.counts
         return float(totals[1] / totals.sum())
 
+    def lightened(self) -> "Dataset":
+        """Caches the rows without their numbers, for the passes that read none."""
+        return replace(self, rows=self.rows.map(Rows.without_values).keep())
+
     def where(self, condition: Callable[[Rows], np.ndarray], counts: np.ndarray) -> "Dataset":
         """Keeps the rows that meet the condition. `counts` are their numbers by class."""
         return replace(self, rows=self.rows.map(lambda block: block[condition(block)]), counts=counts)

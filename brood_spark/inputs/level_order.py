@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from brood_spark.core.blocks import Blocks
-from brood_spark.core.rows import UNSEEN_LEVEL, Rows
+from brood_spark.core.rows import UNSEEN_LEVEL, Rows, distinct
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.tables.schema import Schema
 
@@ -29,11 +29,12 @@ def first_parts(
     ends = np.cumsum(sizes)
 
     def cells(block: Rows) -> np.ndarray:
-        places = block.levels % sizes + (ends - sizes)
-        return np.unique(places * part_count + parts(block)[:, None])
+        places = np.where(block.levels == UNSEEN_LEVEL, ends - 1, block.levels + (ends - sizes))
+        return distinct(places * part_count + parts(block)[:, None])
 
+    held = rows.map(cells).reduce(lambda a, b: distinct(np.concatenate([a, b])))
     firsts = np.full(ends[-1], part_count)
-    np.minimum.at(firsts, *np.divmod(rows.map(cells).reduce(np.union1d), part_count))
+    np.minimum.at(firsts, *np.divmod(held, part_count))
     return np.split(firsts, ends[:-1])
 
 
@@ -82,4 +83,7 @@ class LevelOrder:
 def _renumbered(rows: Rows, codes: Sequence[np.ndarray]) -> Rows:
     if not codes:
         return rows
-    return rows.but(levels=np.column_stack([new[old] for new, old in zip(codes, rows.levels.T, strict=True)]))
+    levels = np.empty_like(rows.levels)
+    for column, new in enumerate(codes):
+        levels[:, column] = new.take(rows.levels[:, column].astype(np.intp), mode="wrap")
+    return rows.but(levels=levels)

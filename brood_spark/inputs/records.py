@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import hash_values, mix
 from brood_spark.core.ranks import add_tallies
-from brood_spark.core.rows import Rows, repeat_numbers
+from brood_spark.core.rows import Rows, distinct, repeat_numbers, run_starts
 from brood_spark.inputs.dataset import Dataset
 
 PART_ROWS = 2_000_000
@@ -28,13 +29,14 @@ class _Repeats:
         return _Repeats(*map(operator.add, vars(self).values(), vars(other).values()))
 
 
-def with_records(data: Dataset) -> Dataset:
+def with_records(data: Dataset, light: Blocks[Rows] | None = None) -> Dataset:
     """Gives equal rows hashes of their own where that matters. The hashes do not depend on the rows' order.
 
     Where equal rows often differ in label, the features are coarse and each row is a record, which a split deals
     by itself. Where many rows are equal, each copy gets its own `source`, so that a draw keeps a share of them.
+    `light` are the same rows without their numbers, if those are at hand.
     """
-    repeats = _count_repeats(data)
+    repeats = _count_repeats(replace(data, rows=light or data.rows))
     coarse = bool(repeats.conflicting >= max(COARSE_SHARE * repeats.repeated, FEWEST_CONFLICTS))
     if not coarse and repeats.crowded < CROWDED_SHARE * data.size:
         return data
@@ -60,16 +62,17 @@ def _count_repeats(data: Dataset) -> _Repeats:
     largest = int(data.counts.argmax())
 
     def send(rows: Rows) -> Iterator[tuple[int, int, tuple[np.ndarray, np.ndarray]]]:
-        patterns, places = np.unique(rows.content, return_inverse=True)
-        counts = np.bincount(2 * places + (rows.label != largest), minlength=2 * len(patterns)).reshape(-1, 2)
-        homes = patterns % parts
-        return ((int(home), 0, (patterns[homes == home], counts[homes == home])) for home in np.unique(homes))
+        marked, counts = np.unique((rows.content & ~1) | (rows.label != largest), return_counts=True)  # 1 is rare
+        homes = (marked >> 1) % parts
+        return ((home, 0, (marked[homes == home], counts[homes == home])) for home in distinct(homes).tolist())
 
     def count(_: int, tallies: Iterator[tuple[np.ndarray, np.ndarray]]) -> list[_Repeats]:
-        patterns, counts = map(np.concatenate, zip(*tallies, strict=True))
-        places = np.unique(patterns, return_inverse=True)[1]
-        common, rare = (np.bincount(places, column) for column in counts.T)
-        sizes = common + rare
+        marked, counts = map(np.concatenate, zip(*tallies, strict=True))
+        order = np.argsort(marked)
+        starts = np.flatnonzero(run_starts(marked[order] >> 1))
+        rare = np.add.reduceat((counts * (marked & 1))[order], starts)
+        sizes = np.add.reduceat(counts[order], starts)
+        common = sizes - rare
         return [_Repeats(rare[sizes > 1].sum(), rare[common > 0].sum(), sizes[sizes >= CROWD_ROWS].sum())]
 
     return data.rows.flat_map(send).shuffle(parts, count).reduce(operator.add)

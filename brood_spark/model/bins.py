@@ -36,7 +36,12 @@ def stability_index(expected: np.ndarray, observed: np.ndarray) -> float:
 
 def binned(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Counts the values in each bin, (BINS,). A value on an edge goes to the bin below."""
-    return np.bincount(np.where(np.isnan(values), NULL_BIN, np.searchsorted(edges, values)), minlength=BINS)
+    ordered = np.sort(values)  # quicker than a search for each value. NaN comes last
+    up_to = np.searchsorted(ordered, np.append(edges, np.inf), side="right")
+    counts = np.zeros(BINS, np.int64)
+    counts[: len(up_to)] = np.diff(up_to, prepend=0)
+    counts[NULL_BIN] += len(values) - up_to[-1]
+    return counts
 
 
 def number_edges(values: np.ndarray) -> np.ndarray:
@@ -101,13 +106,14 @@ class Bins:
     def counts(self, features: Features) -> np.ndarray:
         """Counts the rows in each feature's bins, (p + c, BINS)."""
         counts = list(map(binned, features.x.T, self.edges))
-        for codes, common, rare in zip(features.levels.T, self.common, self.rare, strict=True):
+        for column, common, rare in zip(features.levels.T, self.common, self.rare, strict=True):
+            codes, rows = np.unique(column, return_counts=True)
             places = np.select(
                 [codes == NULL_LEVEL, codes == UNSEEN_LEVEL, np.isin(codes, common)],
                 [NULL_BIN, self.new_bin, np.searchsorted(common, codes)],
                 COMMON_BINS + rare.group_of(codes),
             )
-            counts.append(np.bincount(places, minlength=BINS))
+            counts.append(np.bincount(places, rows, BINS).astype(np.int64))
         return np.array(counts)
 
 

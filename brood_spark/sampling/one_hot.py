@@ -28,12 +28,13 @@ class OneHot:
         moments = table.survey.overall
         p = len(moments.count)
         numeric = np.flatnonzero(moments.binary() & (moments.count == table.survey.size))
-        categorical = np.arange(table.survey.keyed.levels.shape[1])
-        if len(numeric) + len(categorical) < 2:
+        sampled_levels = table.survey.keyed.levels
+        categorical = np.arange(sampled_levels.shape[1])
+        if len(numeric) + _has_two_levels(sampled_levels).sum() < 2:
             return OneHot()
 
         def overlaps(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-            two_levels = ((rows.levels == COLD) | (rows.levels == HOT)).all(axis=0)
+            two_levels = _has_two_levels(rows.levels)
             hot = np.hstack([rows.x[:, numeric] == 1, (rows.levels == HOT) & two_levels]).astype(float)
             return hot.T @ hot, two_levels
 
@@ -65,6 +66,10 @@ class OneHot:
 
     def _members(self) -> Iterator[tuple[int, int, int]]:
         return ((number, *member) for number, group in enumerate(self.groups) for member in enumerate(group.tolist()))
+
+
+def _has_two_levels(levels: np.ndarray) -> np.ndarray:
+    return ((levels == COLD) | (levels == HOT)).all(axis=0)
 
 
 def _groups(together: np.ndarray, size: int, names: Sequence[str]) -> list[np.ndarray]:

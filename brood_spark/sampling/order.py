@@ -22,6 +22,7 @@ class Order:
     labels: np.ndarray  # the classes that are queried
     total: int  # their rows
     used: int  # the leading rows that `query_fraction` keeps
+    width: int  # as `Table.width`
     space: Space
     forest: Any  # the isolation forest, if it sets the order
     random_seed: int | None  # if a hash does
@@ -42,7 +43,7 @@ class Order:
             forest = IsolationForest(random_state=seed).fit(table.space.standardise(table.survey.keyed.x))
         total = int(counts[labels].sum())
         used = math.ceil(total * settings.query_fraction * (1 - 1e-12))
-        return Order(labels, total, used, table.space, forest, seed if at_random else None)
+        return Order(labels, total, used, table.width, table.space, forest, seed if at_random else None)
 
     def queries(self, rows: Rows) -> np.ndarray:
         return np.flatnonzero(np.isin(rows.label, self.labels))

@@ -143,7 +143,7 @@ def _for_class(
     if most is None and members.cell_values:
         most = min(DEFAULT_ROWS, NEIGHBOUR_VALUES // ((k + 1) * max(len(space.fill), 1)))
     cells = Cells.of(members, space, size, most)
-    cells = cells.holding(cells.blocks)
+    cells = replace(cells, blocks=cells.blocks.keep_few(size * table.width))
     distinct = cells.blocks.map(lambda cell: cell.rows)
 
     if chosen:

@@ -13,6 +13,8 @@ from brood_spark.core.settings import limits
 from brood_spark.core.survey import Survey
 from brood_spark.errors import InputError
 
+BOOKKEEPING_VALUES = 8  # the hashes, the label and the like
+
 
 @dataclass(frozen=True)
 class Space:
@@ -94,6 +96,11 @@ class Table:
         table = replace(self, rows=rows)
         vars(table)["space"] = self.space
         return table
+
+    @property
+    def width(self) -> int:
+        """About how many numbers `Rows` hold for each row."""
+        return len(self.active) + len(self.categorical_names) + BOOKKEEPING_VALUES
 
     @property
     def largest(self) -> int:

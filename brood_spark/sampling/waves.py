@@ -37,7 +37,7 @@ class Waves:
             return Ranked(cell, row, positions(rows, order.lateness(rows)))
 
         self.rate = min(1.0, MARKS / max(order.total, 1))
-        self.ranked = (apart or cells).map(rank).keep()
+        self.ranked = apart.map(rank).keep_few(order.total * order.width) if apart else cells.map(rank).keep()
         self.homes = self.ranked.map(lambda home: home.cell)
         self.cells = cells if apart else self.homes
         self.total = order.total

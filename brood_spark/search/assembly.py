@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from brood_spark.core.blocks import Blocks
+from brood_spark.core.blocks import Blocks, without_empty
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
 from brood_spark.core.survey import lowest, sample_rows
+from brood_spark.engines.local import kept_where_it_fits
 from brood_spark.evaluation.metrics import Measured, Metrics, Scored, measure, score_deciles
 from brood_spark.guard.fitting import fit_detector
 from brood_spark.guard.policy import Novelty, NoveltyPolicy, Prudence
@@ -35,6 +36,7 @@ from brood_spark.search.stand_ins import HeldOutMargins
 from brood_spark.tables.schema import Features
 
 ORDINARY_SHARE = 0.55  # a positive class above this is the ordinary one, from which the guard learns
+HELD_OUT_VALUES = 2  # that the scores of the held-out rows come to, for each row of the table
 TRUSTED_ERRORS = 2.0  # a gap between expected and observed positives of fewer standard errors is taken for luck
 
 
@@ -79,6 +81,7 @@ class _Summary:
 @dataclass(frozen=True)
 class Assembler:
     data: Dataset  # every row that a step may see
+    light: Blocks[Rows]  # the same without their numbers
     learnt: Callable[[Rows], np.ndarray]  # flags those that the members learnt from
     validation: Callable[[Rows], np.ndarray]  # flags the split's validation rows
     holdout: Holdout
@@ -95,7 +98,7 @@ class Assembler:
         settings = self.settings
         guard, negatives = self._guard() if guarded else (None, None)
         held_out_margins = classifier.stand_ins.margins_for(classifier.ensemble)
-        blocks = _held_out(classifier, held_out_margins, guard, self.validation)
+        blocks = self._held_out(classifier, held_out_margins, guard)
         shift = _calibrating_shift(blocks.map(lambda block: block.margins)) if recalibrate else 0.0
         queue = None
         if guard and negatives is not None:
@@ -167,7 +170,23 @@ class Assembler:
 
     @functools.cached_property
     def _as_later(self) -> Callable[[Rows], Rows]:
-        return self.holdout.as_later_rows(self.data.rows, self.data.schema)
+        return self.holdout.as_later_rows(self.light, self.data.schema)
+
+    def _held_out(
+        self, classifier: Classifier, margins: HeldOutMargins, guard: NoveltyPolicy | None
+    ) -> Blocks[_HeldOutBlock]:
+        validation = self.validation
+
+        def scored(rows: Rows) -> _HeldOutBlock:
+            features = Features.of(rows)
+            filled = guard.detector.gaps.filled(features) if guard else features
+            log_odds = margins(rows.but(x=filled.x, levels=filled.levels))
+            return _HeldOutBlock(Scored.of(rows, log_odds), guard.assess(features) if guard else None, validation(rows))
+
+        rows = classifier.stand_ins.held_out_rows
+        if guard and self.settings.time:  # in a log, the latest rows lie in the last few files
+            rows = without_empty(rows).rebalanced()
+        return kept_where_it_fits(rows.map(scored), self.data.size * HELD_OUT_VALUES)
 
     def _ranges(self) -> np.ndarray:
         """Gives each number's lowest and highest value. A date has none, since later ones are to be expected."""
@@ -194,21 +213,6 @@ class Assembler:
         )
         rare_share = self.positive_share if side > 0 else 1 - self.positive_share
         return NoveltyPolicy(detector, self.prudence, min(1.0, settings.guard.c * rare_share), side), negatives
-
-
-def _held_out(
-    classifier: Classifier,
-    margins: HeldOutMargins,
-    guard: NoveltyPolicy | None,
-    validation: Callable[[Rows], np.ndarray],
-) -> Blocks[_HeldOutBlock]:
-    def scored(rows: Rows) -> _HeldOutBlock:
-        features = Features.of(rows)
-        filled = guard.detector.gaps.filled(features) if guard else features
-        log_odds = margins(rows.but(x=filled.x, levels=filled.levels))
-        return _HeldOutBlock(Scored.of(rows, log_odds), guard.assess(features) if guard else None, validation(rows))
-
-    return classifier.stand_ins.held_out_rows.map(scored).keep()
 
 
 def _calibrating_shift(margins: Blocks[Scored]) -> float:

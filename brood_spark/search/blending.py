@@ -13,6 +13,7 @@ from brood_spark.learners.examples import log_losses
 from brood_spark.model.ensemble import Ensemble, Member
 
 STEPS = 12
+NEGLIGIBLE = 0.001  # of the log loss
 TRUST = 20.0  # how firmly the calibration's slope is held to 1, and its shift to 0, in rows' worth of curvature
 
 
@@ -76,6 +77,19 @@ def greedy_weights(held: HeldOut, allowed: np.ndarray, most: int, prior: Prior |
         picks[best] += 1
         total += held.margins[best]
     return picks / STEPS
+
+
+def enough_members(held: HeldOut, most: int) -> int:
+    """Counts the fewest members that blend about as well as `most` do: within the noise, or within `NEGLIGIBLE`."""
+    everyone = np.ones(len(held.margins), bool)
+    shares = held.weight / held.weight.sum()
+    least = log_losses(greedy_weights(held, everyone, most) @ held.margins, held.positive)
+    for count in range(1, most):
+        excess = log_losses(greedy_weights(held, everyone, count) @ held.margins, held.positive) - least
+        standard_error = np.linalg.norm(shares * (excess - shares @ excess))
+        if shares @ excess <= max(standard_error, NEGLIGIBLE * (shares @ least)):
+            return count
+    return most
 
 
 def calibrated(held: HeldOut, weights: np.ndarray) -> Blend:

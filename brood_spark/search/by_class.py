@@ -54,6 +54,10 @@ class ClassPlans:
     each: Sequence[Plan]
     ordinary: int
 
+    def drawn(self, runner: Runner) -> tuple["ClassPlans", Runner]:
+        """Draws nothing, since each class has a draw of its own."""
+        return self, runner
+
     def fit(self, runner: Runner) -> PlanFit:
         datasets = against_the_rest(runner.data)
         if not all(data.counts.all() for data in datasets):

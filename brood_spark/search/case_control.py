@@ -12,13 +12,13 @@ from scipy import optimize
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix, unit
-from brood_spark.core.rows import Rows
+from brood_spark.core.rows import Rows, block_rows, in_large_blocks
 from brood_spark.core.settings import Settings
 from brood_spark.core.survey import lowest, sample_rows
 from brood_spark.encoders.column import NATIVE_LEVELS
 from brood_spark.encoders.encoder import Encoder
 from brood_spark.encoders.fitting import encoded_table
-from brood_spark.engines.local import Local
+from brood_spark.engines.local import Local, kept_where_it_fits
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.learners.pilot import pilot_scores
 from brood_spark.sampling.undersample import Pilot, suspicion
@@ -26,7 +26,6 @@ from brood_spark.sampling.undersample import Pilot, suspicion
 FEWEST_NEGATIVES = 100_000
 LARGEST_SHARE = 0.5  # of the negatives. A larger draw saves too little
 SALT = 100_000  # keeps this draw independent of the others
-DRIVER_VALUES = 12_000_000  # a draw of up to this many is trained on in the driver, without Spark's tasks
 
 
 @dataclass(frozen=True)
@@ -89,9 +88,10 @@ class CaseControl:
         """Draws and caches the rows."""
         rows = data.rows.map(self.drawn)
         expected = data.counts[0] * self.share + data.counts[1]
-        if self.on_driver and expected * len(data.schema.names) <= DRIVER_VALUES:
-            rows = Local(rows.collect())
-        else:
-            rows = rows.keep()
+        most = block_rows(len(data.schema.names))
+        rows = rows.by_task(lambda blocks: in_large_blocks(blocks, most))
+        rows = kept_where_it_fits(rows, expected * len(data.schema.names)) if self.on_driver else rows.keep()
+        if isinstance(rows, Local):  # without tasks, the blocks are still as small as the draw left them
+            rows = Local(in_large_blocks(rows.items, most))
         counts = rows.map(lambda block: np.bincount(block.label, minlength=2)).reduce(np.add)
         return replace(data, rows=rows, counts=counts, weight_scale=data.size / counts.sum())

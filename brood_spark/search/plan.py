@@ -28,6 +28,13 @@ class Plan:
     shift: float = 0.0
     draw: Draw = field(default_factory=lambda: Draw(np.ones(2), 0))  # of the rows that the members learn from
 
+    def drawn(self, runner: Runner) -> tuple["Plan", Runner]:
+        """Makes the case-control draw once, for several fits. Returns the rest of the plan, and the drawn rows."""
+        if not (case_control := self.draw.case_control):
+            return self, runner
+        rest = replace(self, draw=replace(self.draw, case_control=None))
+        return rest, replace(runner, data=case_control.dataset(runner.data))
+
     def fit(self, runner: Runner) -> PlanFit:
         """Fits the members to the runner's rows. The weight of a recipe that these rows refuse goes to the others."""
         with runner.data.rows.scope():

@@ -12,7 +12,7 @@ from brood_spark.evaluation.splits import TRAIN, VALID, Fold
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.learners.constraints import Constraints
 from brood_spark.model.ensemble import Ensemble, Member
-from brood_spark.search.blending import HeldOut, blends, greedy_weights
+from brood_spark.search.blending import HeldOut, blends, enough_members, greedy_weights
 from brood_spark.search.candidates import DRAWN, LARGE, trials_for
 from brood_spark.search.case_control import CaseControl
 from brood_spark.search.choice import Choice, Classifier, TrialRecord, plain
@@ -36,7 +36,7 @@ def raced(runner: Runner, fold: Fold, constraints: Constraints, deadline: float 
         data = case_control.dataset(runner.data) if case_control else runner.data
         scale = Draw.of(data.counts, settings.train.max_rows, settings.seed)
         drawn = scale.dataset(data)
-        race = _Race(replace(runner, data=replace(data, rows=drawn.rows)))
+        race = _Race(replace(runner, data=replace(data, rows=drawn.rows)), thrifty=bool(case_control))
         holdout = race.holdout(fold)
         trials = trials_for(DRAWN if case_control else LARGE, data, settings, constraints)
         winners = race.winners([replace(trial, fold=fold, deadline=deadline) for trial in trials], holdout)
@@ -48,7 +48,7 @@ def raced(runner: Runner, fold: Fold, constraints: Constraints, deadline: float 
     members = [_member(result, scale) for result in results]
     held = _held_out(members, holdout)
     resampled = np.array([result.trial.resamples for result in results])
-    chosen, without, shown = blends(held, resampled, len(members), settings.train.calibrate)
+    chosen, without, shown = blends(held, resampled, race.member_count(held, len(members)), settings.train.calibrate)
     for place, (result, share) in enumerate(zip(results, chosen.shares, strict=True)):
         race.record(TrialRecord(result.trial.choices, bool(share), share, held.figures(place)))
     bags = [[member] for member in members]
@@ -73,10 +73,14 @@ class _Race:
     """Successive halving. The runner has the whole table's counts, and the rows of a draw that holds all others."""
 
     runner: Runner
+    thrifty: bool  # whether a member has to earn its place, as on a table so large that each takes long to score
     records: dict[str, TrialRecord] = field(default_factory=dict)  # each trial's last result
 
     def record(self, record: TrialRecord) -> None:
         self.records[repr(record.choices)] = record
+
+    def member_count(self, held: HeldOut, most: int) -> int:
+        return enough_members(held, most) if self.thrifty else most
 
     def holdout(self, fold: Fold) -> Rows:
         """Draws validation rows, weighted to stand for all."""
@@ -90,7 +94,11 @@ class _Race:
         rows = max(SEARCH_VALUES // self._width, FEWEST_SEARCH_ROWS)
         most = WINNERS if self.runner.data.size < ONE_WINNER_ROWS else 1
         better = self._round(trials, int(FIRST_ROUND * rows), holdout, _better_half)
-        return self._round(better, rows, holdout, lambda held: _greedy_few(held, most)) if better else []
+        return (
+            self._round(better, rows, holdout, lambda held: _greedy_few(held, self.member_count(held, most)))
+            if better
+            else []
+        )
 
     def _round(
         self, trials: Sequence[Trial], rows: int, holdout: Rows, survivors: Callable[[HeldOut], list[int]]

@@ -10,6 +10,7 @@ from brood_spark.evaluation.splits import TRAIN, VALID
 from brood_spark.model.pipeline import Pipeline
 from brood_spark.search.assembly import Assembler
 from brood_spark.search.choice import Choice, Classifier
+from brood_spark.search.plan import Plan
 from brood_spark.search.stand_ins import StandIn, StandIns
 from brood_spark.search.trials import Runner
 
@@ -24,11 +25,12 @@ class Refit(NamedTuple):
 def refitted(choice: Choice, tested: Pipeline, runner: Runner, assembler: Assembler) -> Refit:
     """Fits the plan's members and every other step to the runner's rows."""
     settings = runner.settings
-    ensemble, refusals = choice.plan.fit(runner)
+    plan, runner = choice.plan.drawn(runner)
+    ensemble, refusals = plan.fit(runner)
     if ensemble is None:
         return Refit(None, [f"The refit could not run, so the tested model is stored. {refusals[0]}"])
     notes = [f"The refit leaves out a recipe that could not run on all rows. {refusal}" for refusal in refusals]
-    stand_ins = (_recent_stand_ins(choice, runner, assembler) if settings.time else None) or choice.model.stand_ins
+    stand_ins = (_recent_stand_ins(plan, runner, assembler) if settings.time else None) or choice.model.stand_ins
     assembled = assembler.pipeline(Classifier(ensemble, stand_ins), settings.guard.enabled, settings.train.calibrate)
     pipeline = assembler.monitored(assembled)
     if settings.train.alert_budget is None and assembled.measured.positive_rows < FEWEST_POSITIVES:
@@ -36,7 +38,7 @@ def refitted(choice: Choice, tested: Pipeline, runner: Runner, assembler: Assemb
     return Refit(pipeline, notes)
 
 
-def _recent_stand_ins(choice: Choice, runner: Runner, assembler: Assembler) -> StandIns | None:
+def _recent_stand_ins(plan: Plan, runner: Runner, assembler: Assembler) -> StandIns | None:
     """Fits the plan once more, without the holdout, since the search's models know nothing of the latest rows."""
     holdout = assembler.holdout
     holds = holdout.holds
@@ -44,10 +46,10 @@ def _recent_stand_ins(choice: Choice, runner: Runner, assembler: Assembler) -> S
     held = data.rows.map(lambda rows: np.bincount(rows.label[holds(rows)], minlength=2)).reduce(np.add)
     if not held.any():
         return None
-    ensemble = choice.plan.fit(replace(runner, data=data.where(lambda rows: ~holds(rows), data.counts - held))).ensemble
+    ensemble = plan.fit(replace(runner, data=data.where(lambda rows: ~holds(rows), data.counts - held))).ensemble
 
     def parts(rows: Rows) -> np.ndarray:
         return np.where(holds(rows), VALID, TRAIN)
 
-    latest = data.rows.map(lambda rows: rows[holdout.is_latest(rows)])
+    latest = assembler.data.rows.map(lambda rows: rows[holdout.is_latest(rows)])
     return StandIns(latest, [StandIn(parts, ensemble)], len(data.schema.names)) if ensemble else None

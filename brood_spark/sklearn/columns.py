@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from brood_spark.core.hash_kernels import number_addresses
 from brood_spark.tables.levels import distinct_values
 from brood_spark.tables.pandas_columns import arrow_column
 from brood_spark.tables.roles import ALL_NULL, CATEGORICAL, DATES, NUMERIC, Role, by_type
@@ -15,6 +16,7 @@ from brood_spark.tables.schema import doubles
 from brood_spark.tables.types import EXACT_INTEGERS, is_number, plainest
 
 PROBED_OBJECTS = 1000
+SHARED_OBJECTS = 1 << 14  # a column with more is read as text
 
 
 def is_plain_number(kind: object) -> bool:
@@ -67,9 +69,16 @@ class Column:
 
     def distinct(self) -> tuple[list[object], np.ndarray]:
         """Returns the distinct values, null among them, and each row's place in that list."""
-        array, rows = self._condensed
-        values, places = distinct_values(array)
+        values, places, rows = self.distinct_in_two_steps()
         return values, places if rows is None else places.take(rows)
+
+    def distinct_in_two_steps(self) -> tuple[list[object], np.ndarray, np.ndarray | None]:
+        """Returns the distinct values, the place of each distinct object among them, and each row's object.
+
+        The last is None where each row counts as an object of its own.
+        """
+        array, rows = self._condensed
+        return *distinct_values(array), rows
 
     def arrow(self, part: slice) -> pa.Array:
         """Returns some rows as Arrow's. A missing float may be NaN instead of null."""
@@ -88,10 +97,11 @@ def _shared_objects(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None
     """
     if len(set(map(id, objects[:PROBED_OBJECTS]))) > PROBED_OBJECTS // 2:
         return None
-    places, addresses = pd.factorize(np.frombuffer(objects.tobytes(), np.intp), size_hint=PROBED_OBJECTS)
-    distinct_rows = np.empty(len(addresses), np.intp)
-    distinct_rows[places] = np.arange(len(places))
-    return objects[distinct_rows], places
+    addresses = np.frombuffer(objects.tobytes(), np.uintp)
+    places = np.empty(len(objects), np.int16)
+    first_rows = np.empty(SHARED_OBJECTS, np.intp)
+    count = number_addresses(addresses, np.zeros((2 * SHARED_OBJECTS, 2), np.uint64), places, first_rows)
+    return None if count < 0 else (objects[first_rows[:count]], places)
 
 
 def _arrow(column: pd.Series) -> pa.Array:

@@ -4,6 +4,7 @@ They are hashed straight from the caller's array or columns, so no copy of the t
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ def hashed_rows(X: Matrix, label: np.ndarray) -> Blocks[Rows] | None:
     numeric = [column for column in columns if column.role == NUMERIC]
     if not numeric:
         return None
-    coded = [_coded(column) for column in columns if column.role == CATEGORICAL]
+    coded = [_Coded.of(column) for column in columns if column.role == CATEGORICAL]
     return _rows(label, lambda part: hash_columns([column.doubles(part) for column in numeric]), coded)
 
 
@@ -49,26 +50,34 @@ def _hash_array(array: np.ndarray) -> np.ndarray:
     return hash_columns([np.ascontiguousarray(column, np.float64) for column in array.T])
 
 
-def _coded(column: Column) -> tuple[np.ndarray, np.ndarray]:
-    """Returns each row's level code, and the hash of each code's text, as `Schema` has them."""
-    values, places = column.distinct()
-    levels = levels_of(values)
-    codes = np.fromiter(map(LevelCodes(levels).code, values), np.int32, len(values))
-    text_hashes = pd.util.hash_array(np.array(levels, object), categorize=False).view(np.int64)
-    return codes.take(places), np.concatenate([[0], text_hashes, [1]])
+class _Coded(NamedTuple):
+    """A categorical column, with the codes and the text hashes that `Schema` gives its levels."""
+
+    places: np.ndarray  # of each row, in the next two
+    codes: np.ndarray
+    text_hashes: np.ndarray
+
+    @staticmethod
+    def of(column: Column) -> "_Coded":
+        values, value_places, rows = column.distinct_in_two_steps()
+        levels = levels_of(values)
+        codes = np.fromiter(map(LevelCodes(levels).code, values), np.int32, len(values))
+        by_code = np.concatenate([[0], pd.util.hash_array(np.array(levels, object), categorize=False).view("i8"), [1]])
+        if rows is not None:
+            codes = codes[value_places]
+        return _Coded(value_places if rows is None else rows, codes, by_code[codes])
 
 
-def _rows(
-    label: np.ndarray, hash_numbers: Callable[[slice], np.ndarray], coded: list[tuple[np.ndarray, np.ndarray]]
-) -> Blocks[Rows]:
+def _rows(label: np.ndarray, hash_numbers: Callable[[slice], np.ndarray], coded: list[_Coded]) -> Blocks[Rows]:
     def block(part: slice) -> Rows:
         n = part.stop - part.start
         x = np.empty((n, 0))
-        levels = np.empty((n, len(coded)), np.int32)
+        levels = np.empty((n, len(coded)), np.int32, order="F")
         text_hash = np.zeros(1, np.int64)
-        for place, (codes, text_hashes) in enumerate(coded):
-            levels[:, place] = codes[part]
-            text_hash = mix(text_hash, text_hashes.take(codes[part]))
+        for place, column in enumerate(coded):
+            places = column.places[part].astype(np.intp)
+            column.codes.take(places, out=levels[:, place], mode="clip")  # in the default mode, NumPy buffers `out`
+            text_hash = mix(text_hash, column.text_hashes.take(places))
         hashed = hash_numbers(part)
         key = row_key(x, label[part], hashed)
         return Rows(

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import types
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix
-from brood_spark.core.rows import BROOD, NULL_LEVEL, Rows
+from brood_spark.core.rows import BROOD, NULL_LEVEL, REAL, Rows
 from brood_spark.core.settings import split_method
 from brood_spark.sampling.methods import Added, RealQuotas, Targets
 from brood_spark.sampling.quotas import ALL, copy_numbers, dealt, is_disputed, joined
@@ -23,6 +24,8 @@ from brood_spark.tables.schema import Schema
 from brood_spark.tables.source import Source, column_of
 from brood_spark.tables.stability import changing_column
 
+LOOKED_UP_LABELS = 100
+
 
 class Placed(NamedTuple):
     rows: Rows  # encoded, as the sampler saw them
@@ -30,6 +33,16 @@ class Placed(NamedTuple):
 
     def take(self, which: np.ndarray) -> "Placed":
         return Placed(self.rows[which], self.parts[which])
+
+
+class RealRowLookup(NamedTuple):
+    """What real rows get, where their label decides it. A query engine can then add that by itself."""
+
+    label: str
+    stored_labels: list[object]
+    added: dict[str, list[object]]  # by column: its value for each stored label, and last for a null
+    id: str  # fills `_parent`
+    weight: str | None  # multiplies `_weight`
 
 
 class _Copies(NamedTuple):
@@ -68,19 +81,48 @@ class Augmented:
         ]
         return pa.schema(fields + [("_split", pa.string())] * bool(settings.group or settings.time))
 
-    def tables(self, source: Source, added: Sequence[Added]) -> Blocks[pa.Table]:
+    def real_tables(self, source: Source) -> Blocks[pa.Table]:
+        """Returns the real rows that stay."""
         for name, role in self.description.roles.items():
             if role == CHANGING:  # an artificial row finds its parent by the carried values
                 raise changing_column(name)
         parts = [source.batches().flat_map(self._staying)]
         if self.quotas.disputed:
             parts.append(source.batches().flat_map(self._disputed).shuffle(self.quotas.tasks, _settled))
+        return joined(parts)
+
+    def artificial_tables(self, source: Source, added: Sequence[Added]) -> list[Blocks[pa.Table]]:
+        parts = []
         if added and added[0].method == "random":  # a later `random` may copy artificial rows
             parts.append(self._copies(source, added[0]))
             added = added[1:]
         if added:
             parts.append(self._new_rows(source, added))
-        return joined(parts)
+        return parts
+
+    def lookup(self, source: Source) -> RealRowLookup | None:
+        """Returns what the real rows get by their label. Returns None if they need more than that, or if any go."""
+        description = self.description
+        settings = description.settings
+        classes = description.classes
+        is_split = settings.split_column or settings.group or settings.time
+        if not settings.id or is_split or self.added or self.quotas.steps or len(classes.stored) > LOOKED_UP_LABELS:
+            return None
+        retyped = [field for field in source.schema if field.type != self.schema.field(field.name).type]
+        read = [*retyped, *([source.schema.field(settings.weight)] if settings.weight else [])]
+        if description.written or not all(types.is_integer(each.type) or types.is_floating(each.type) for each in read):
+            return None
+        label = classes.numbers
+        by_class = self._by_class(label, np.full(len(label), REAL))
+        added = {"_origin": ["real"] * len(label), **{name: column.to_pylist() for name, column in by_class.items()}}
+        added["_weight"] = self.targets.weights(label, np.full(len(label), REAL)).tolist()
+        return RealRowLookup(classes.name, classes.stored.to_pylist(), added, settings.id, settings.weight)
+
+    def _by_class(self, label: np.ndarray, origin: np.ndarray) -> dict[str, pa.Array]:
+        return {
+            "_class": self.description.classes.values.take(pa.array(label, mask=label < 0)),
+            "_target": pa.array(self.targets.targets(label, origin), from_pandas=True),
+        }
 
     def _placed(self, table: pa.Table) -> tuple[Placed, np.ndarray]:
         """Returns a batch's encoded rows with their split, and each row's quota: how many of its copies are kept.
@@ -189,8 +231,7 @@ class Augmented:
             **({name: pa.nulls(len(rows), columns[name].type)} if name and origin != "real" else {}),
             "_origin": pa.repeat(origin, len(rows)),
             "_parent": columns[name] if name else rows.parent,
-            "_class": self.description.classes.values.take(pa.array(rows.label, mask=rows.label < 0)),
-            "_target": pa.array(self.targets.targets(rows.label, rows.origin), from_pandas=True),
+            **self._by_class(rows.label, rows.origin),
             "_weight": weights * rows.weights,
             "_split": pa.array([*PARTS, "unused"]).take(parts),
         }

@@ -49,6 +49,8 @@ KINDS = {  # a lower-case cell is of the first kind that it matches, in RE2's sy
     rf"{_SPACE}?[%\p{{Sc}}]?[-)]?",
     "word": "(?s).*",
 }
+_NO_WORD = "|".join(f"(?:{rule})" for kind, rule in KINDS.items() if kind != "word")
+MANY_CELLS = 1000
 WHOLE = {"whole", "long"}
 SHOWING = {".": {"dot", "grouped_dot"}, ",": {"comma", "grouped_comma"}}  # the kinds that prove a decimal mark
 NUMBERS = WHOLE | SHOWING["."] | SHOWING[","] | {"dot_or_thousands", "comma_or_thousands", "power"}
@@ -67,10 +69,15 @@ def by_kind(cells: pa.Table) -> Iterator[tuple[str, pa.Table]]:
     A number with a currency or percent sign has the kind of its digits, so a kind may come twice. Its `cell` loses
     the sign, which moves to a new column, `unit`.
     """
+    if len(cells) > MANY_CELLS and cells["cell"][0].as_py()[:1].isalpha():  # ids, which would fail each rule in turn
+        is_word = pc.invert(_matches(cells, _NO_WORD))
+        if pc.any(is_word).as_py():
+            yield "word", cells.filter(is_word)
+            cells = cells.filter(pc.invert(is_word))
     for kind, rule in KINDS.items():
         if not len(cells):
             return
-        matches = pc.match_substring_regex(cells["cell"], f"^(?:{rule})$")
+        matches = _matches(cells, rule)
         if not pc.any(matches).as_py():
             continue
         matching = cells.filter(matches)
@@ -81,6 +88,10 @@ def by_kind(cells: pa.Table) -> Iterator[tuple[str, pa.Table]]:
             yield from by_kind(matching.drop_columns("cell").append_column("cell", bare).append_column("unit", units))
         else:
             yield kind, matching
+
+
+def _matches(cells: pa.Table, rule: str) -> pa.ChunkedArray:
+    return pc.match_substring_regex(cells["cell"], f"^(?:{rule})$")
 
 
 def numbers_in(cells: pa.Array, mark: str, kind: pa.DataType) -> pa.Array:

@@ -28,13 +28,18 @@ from brood_spark.tables.types import is_number
 RESERVED = ("_origin", "_parent", "_class", "_target", "_weight", "_split")
 
 
-def describe(source: Source, settings: Settings) -> Description:
-    """Profiles a table, and returns its classes and each column's role and type.
+def profile_to_describe(source: Source, settings: Settings) -> Profile:
+    """Makes the pass that `describe` starts from."""
+    return profiled(source, _wanted(source, settings, _known_roles(source, settings)), settings.where)
+
+
+def describe(source: Source, settings: Settings, profile: Profile | None = None) -> Description:
+    """Profiles a table, unless that is done, and returns its classes and each column's role and type.
 
     Types and roles are inferred from all rows, without their labels.
     """
     known = _known_roles(source, settings)
-    profile = profiled(source, _wanted(source, settings, known), settings.where)
+    profile = profile or profile_to_describe(source, settings)
     types = TextTypes(source, profile, settings.csv)
     label = str(settings.label)
     named = rules.named_roles(source, settings)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -44,23 +43,28 @@ class Distinct:
 
 
 def distinct_in(source: Source, profile: Profile, names: Sequence[str]) -> dict[str, Distinct]:
+    """Finds the distinct values of these columns. The profile remembers those that took a pass."""
     by_column = {name: Distinct.of(tally) for name in names if (tally := profile.columns[name].tally) is not None}
     many = [name for name in names if name not in by_column]
-    if not many:
-        return by_column
-    parts = profile.rows // PART_ROWS + 1
+    if uncounted := [name for name in many if name not in profile.counted]:
+        profile.counted.update(_counted(source, profile.rows, uncounted))
+    return by_column | {name: profile.counted[name] for name in many}
+
+
+def _counted(source: Source, rows: int, many: list[str]) -> dict[str, Distinct]:
+    parts = rows // PART_ROWS + 1
     most = 1.05 * limits.LEVELS / parts + 1000
 
     def send(table: pa.Table) -> Iterator[tuple[int, int, pa.Table]]:
         for place, name in enumerate(many):
             tally = tally_of(column_of(table, name))
             homes = mix(hash_rows(tally, ["values"])) % parts
-            yield from ((place * parts + int(home), 0, tally.filter(homes == home)) for home in np.unique(homes))
+            yield from ((place * parts + home, 0, tally.filter(homes == home)) for home in range(parts))
 
     def count(part: int, tallies: Iterator[pa.Table]) -> list[tuple[str, Distinct]]:
         return [(many[part // parts], Distinct.of(merged_tallies(list(tallies)), most))]
 
-    by_column |= dict.fromkeys(many, Distinct(0, 0, 0, []))
+    by_column = dict.fromkeys(many, Distinct(0, 0, 0, []))
     for name, distinct in source.batches(many).flat_map(send).shuffle(len(many) * parts, count).collect():
         by_column[name] += distinct
     return by_column

@@ -4,7 +4,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from brood_spark.errors import InputError
 from brood_spark.tables.pandas_columns import arrow_column
 from brood_spark.tables.source import Source, refuse_clashes
 from brood_spark.tables.types import plainest
+
+if TYPE_CHECKING:  # scoring imports this module, and must not load the samplers
+    from brood_spark.tables.augmented import RealRowLookup
 
 Frame = TypeVar("Frame")
 
@@ -45,6 +48,12 @@ class Container(ABC, Generic[Frame]):
     @abstractmethod
     def holding(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Frame:
         """Returns the batches as a new table of the caller's kind."""
+
+    def looked_up(
+        self, lookup: "RealRowLookup", artificial: list[Blocks[pa.Table]], schema: pa.Schema, where: str | None
+    ) -> Frame | None:
+        """Returns the augmented table with real rows that the caller's own engine makes, or None if it cannot."""
+        return None
 
     def with_rows_of(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Frame:
         """Returns a new table as `holding` does, for batches with one row for each of the caller's."""

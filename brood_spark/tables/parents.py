@@ -1,22 +1,38 @@
 """Joins artificial rows to columns of their parents."""
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from brood_spark.core.blocks import Blocks
-from brood_spark.core.rows import Rows
+from brood_spark.core.rows import Rows, distinct, is_among
 from brood_spark.sampling.quotas import dealt
 
 JOINED_VALUES = 1 << 24  # in one part of the join
 LISTED_PARENTS = 2_000_000  # up to this many children, only their own parents are sent
+BROADCAST_PARENTS = 200_000  # this many, in as many bytes as follow, go to every task, and no child has to move
+BROADCAST_BYTES = 1 << 24
 
 
 class Parents(NamedTuple):
     keys: np.ndarray
     columns: pa.Table
+
+    @staticmethod
+    def merged(blocks: Sequence["Parents"]) -> "Parents":
+        """Joins blocks, with one row for each key, in the keys' order."""
+        keys, firsts = np.unique(np.concatenate([block.keys for block in blocks]), return_index=True)
+        return Parents(keys, pa.concat_tables(block.columns for block in blocks).take(firsts))
+
+    def take(self, rows: np.ndarray) -> "Parents":
+        return Parents(self.keys[rows], self.columns.take(rows))
+
+    def columns_of(self, keys: np.ndarray) -> pa.Table:
+        """Looks rows up by their keys, among `merged` ones."""
+        return self.columns.take(np.searchsorted(self.keys, keys))
 
 
 class Children(NamedTuple):
@@ -36,30 +52,34 @@ def with_parents(
     `sizes` count the artificial rows and the parents' values.
     """
     count, parent_values = sizes
-    wanted = None
     if count <= LISTED_PARENTS:
-        wanted = children.map(lambda block: np.unique(keys_of(block.rows))).reduce(np.union1d)
-    parts = (count * width + (parent_values if wanted is None else 0)) // JOINED_VALUES + 1
+        listed = children.map(lambda block: distinct(keys_of(block.rows)))
+        wanted = listed.reduce(lambda a, b: distinct(np.concatenate([a, b])))
+        parents = parents.map(lambda block: block.take(np.flatnonzero(is_among(block.keys, wanted))))
+        parent_values = 0
+        if len(wanted) <= BROADCAST_PARENTS:
+            parents = parents.map(lambda block: Parents.merged([block])).keep()
+            if parents.map(lambda block: block.columns.nbytes).reduce(operator.add) <= BROADCAST_BYTES:
+                few = Parents.merged(parents.collect())
+                return children.map(lambda block: (block, few.columns_of(keys_of(block.rows))))
+    parts = (count * width + parent_values) // JOINED_VALUES + 1
 
     def send_parents(block: Parents) -> Iterator[tuple[int, int, Parents | Children]]:
-        keys, firsts = np.unique(block.keys, return_index=True)
-        firsts = firsts if wanted is None else firsts[np.isin(keys, wanted)]
-        for part, ids in dealt(block.keys[firsts], parts):
-            yield part, 0, Parents(block.keys[firsts[ids]], block.columns.take(firsts[ids]))
+        block = Parents.merged([block])
+        return ((part, 0, block.take(ids)) for part, ids in dealt(block.keys, parts))
 
     def send_children(block: Children) -> Iterator[tuple[int, int, Parents | Children]]:
         return ((part, 1, Children(block.method, block.rows[ids])) for part, ids in dealt(keys_of(block.rows), parts))
 
     def join(_: int, arrivals: Iterator[Parents | Children]) -> Iterator[tuple[Children, pa.Table]]:
-        known: list[Parents] = []
+        arrived: list[Parents] = []
         for arrival in arrivals:
             if isinstance(arrival, Parents):
-                known.append(arrival)
+                arrived.append(arrival)
                 continue
-            if known:
-                keys, firsts = np.unique(np.concatenate([block.keys for block in known]), return_index=True)
-                columns = pa.concat_tables(block.columns for block in known).take(firsts)
-                known = []
-            yield arrival, columns.take(np.searchsorted(keys, keys_of(arrival.rows)))
+            if arrived:
+                known = Parents.merged(arrived)
+                arrived = []
+            yield arrival, known.columns_of(keys_of(arrival.rows))
 
     return parents.flat_map(send_parents).union(children.flat_map(send_children)).shuffle(parts, join)

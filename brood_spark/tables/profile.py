@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -109,6 +109,7 @@ class Profile:
     training_labels: ColumnProfile
     content: int  # a sum of the rows' hashes
     column_sums: np.ndarray | int = 0  # (columns,): the same for each column, of a source that may change
+    counted: dict[str, Any] = field(default_factory=dict)  # what `distinct_in` has found since, by column
 
     def __add__(self, other: "Profile") -> "Profile":
         columns = {name: column + other.columns[name] for name, column in self.columns.items()}

@@ -21,17 +21,21 @@ GROUP_BYTES = 1 << 25
 
 
 def write(tables: Blocks[pa.Table], schema: pa.Schema, folder: str) -> None:
-    write_and_sum(tables.map(lambda table: (table, 0)), schema, folder)
+    """Writes tables as Parquet to the URI `folder`."""
+    if folder.startswith("file:"):
+        write_and_sum(tables.map(lambda table: (table, 0)), schema, folder)
+    else:
+        from brood_spark.tables.spark.frames import to_frame
+
+        to_frame(tables, schema).write.parquet(folder)
 
 
 def write_and_sum(tables: Blocks[tuple[pa.Table, S]], schema: pa.Schema, folder: str) -> S:
     """Writes tables as Parquet to the URI `folder`, and returns the sum of the statistics that are paired with them."""
     if not folder.startswith("file:"):
-        from brood_spark.tables.spark.frames import to_frame
-
         with tables.scope():
             tables = tables.keep()
-            to_frame(tables.map(lambda pair: pair[0]), schema).write.parquet(folder)
+            write(tables.map(lambda pair: pair[0]), schema, folder)
             return tables.map(lambda pair: pair[1]).reduce(_added)
     path = Path(shown(folder))
     path.mkdir(parents=True, exist_ok=True)

@@ -159,7 +159,9 @@ def _with_metrics(
     facts = replace(
         facts,
         metrics={"all": bootstrap.with_intervals(0, own.metrics)},
-        queue=queue_depths(blocks.map(_in_queue), own) if model.queues_positives else [],
+        queue=queue_depths(blocks.map(lambda block: (block.scores[0], block.priority)), own)
+        if model.queues_positives
+        else [],
     )
     if model.group and not settings.group:
         facts = _noted(facts, [f"The input lacks {model.group!r}, so the intervals take the rows as independent."])
@@ -192,11 +194,6 @@ def _noted(facts: EvaluationFacts, notes: list[str]) -> EvaluationFacts:
 
 def _scores(blocks: Blocks[_Block], model: int) -> Blocks[Scored]:
     return blocks.map(lambda block: block.scores[model])
-
-
-def _in_queue(block: _Block) -> tuple[Scored, np.ndarray]:
-    assert block.priority is not None
-    return block.scores[0], block.priority
 
 
 def _is_positive(label: Label, target: Target) -> bool:

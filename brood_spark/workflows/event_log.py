@@ -8,7 +8,6 @@ from brood_spark.core.progress import Timings
 from brood_spark.core.settings import Settings
 from brood_spark.errors import InputError
 from brood_spark.history.adding import log_with_history, with_labels_hidden
-from brood_spark.history.candidates import suggested_entities
 from brood_spark.history.choosing import check_history_settings, choose_plan
 from brood_spark.history.clock import duration_in_units
 from brood_spark.history.plan import HistoryPlan
@@ -16,7 +15,7 @@ from brood_spark.inputs.dataset import Dataset
 from brood_spark.tables.describe import describe
 from brood_spark.tables.description import Description
 from brood_spark.tables.source import Source
-from brood_spark.workflows.describing import described
+from brood_spark.workflows.describing import described, described_with_entities
 
 SHORT_WARM_UP = 0.25  # of the log's span. The rows of a longer one hold too many labels to do without
 
@@ -35,8 +34,10 @@ def learning_table(log: Source, settings: Settings, timings: Timings, trains: bo
     """
     if not (settings.entity or settings.label_delay):
         check_history_settings(settings)
-        description = described(log, settings, timings)
-        return LearningTable(log, description, notes=_entity_advice(log, settings) if trains else [])
+        if not (trains and settings.time):
+            return LearningTable(log, described(log, settings, timings))
+        description, entities = described_with_entities(log, settings, timings)
+        return LearningTable(log, description, notes=_entity_advice(entities))
     with timings.step("history"):
         plan = history_plan(log, settings)
         assert plan
@@ -86,8 +87,8 @@ def _with_roles(settings: Settings, plan: HistoryPlan) -> Settings:
     )
 
 
-def _entity_advice(log: Source, settings: Settings) -> list[str]:
-    if not settings.time or not (names := suggested_entities(log, settings)):
+def _entity_advice(names: list[str]) -> list[str]:
+    if not names:
         return []
     options = " ".join(f"--entity {name}" for name in names[:3])
     return [f"Some columns look like entities, whose past may tell much. Try {options}, with --label-delay."]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from brood_spark.core.blocks import Blocks
 from brood_spark.core.progress import Timings
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings, steps_of
@@ -47,6 +48,7 @@ class Search:
     constraints: Constraints
     capacity: Capacity
     everything: Dataset
+    light: Dataset  # the same without their numbers
     split: TrainSplit
     last_learnt: int  # the last part that the chosen members learnt from
     data: Dataset  # all rows, with only the levels that those members know
@@ -71,12 +73,15 @@ class Search:
         capacity = Capacity.of(source.engine, everything.rows.slots)
         _refuse_too_large(everything, capacity, settings)
         with timings.step("split"):
-            everything = with_records(everything)
-            split = TrainSplit.of(everything, description)
+            light = everything.lightened()
+            if (numbered := with_records(everything, light.rows)) is not everything:
+                everything = numbered
+                light = everything.lightened()
+            split = TrainSplit.of(light, description)
             last_learnt = last_learnt_part(everything, split.counts, settings)
             data = split.order.dataset(everything, last_learnt)
             drawn = drawn_by_class(data.rows, split.fold, len(data.schema.names))
-        if late is None and (late := late_dates(split.fold.only(data.rows, TRAIN), data.schema)):
+        if late is None and (late := late_dates(split.fold.only(data.rows, TRAIN), data.schema, settings.time)):
             return Search.run(table, timings, late)
         with timings.step("train"):
             choice = choose(data, split.fold, split.counts, settings, constraints, capacity)
@@ -89,6 +94,7 @@ class Search:
             constraints,
             capacity,
             everything,
+            light,
             split,
             last_learnt,
             data,
@@ -105,8 +111,12 @@ class Search:
         fold = self.split.fold
         counts = self.split.counts
         last_learnt = self.last_learnt
-        known = self.data.where(lambda rows: fold.parts(rows) <= VALID, counts[TRAIN] + counts[VALID])
-        assembler = self._assembler(known, lambda rows: fold.parts(rows) <= last_learnt, self.split.positive_share)
+        known, light = (
+            data.where(lambda rows: fold.parts(rows) <= VALID, counts[TRAIN] + counts[VALID])
+            for data in (self.data, self.split.order.dataset(self.light, last_learnt))
+        )
+        share = self.split.positive_share
+        assembler = self._assembler(known, light.rows, lambda rows: fold.parts(rows) <= last_learnt, share)
         model = assembler.pipeline(self.choice.model, self.description.settings.guard.enabled)
         return TestedModels(model, assembler.pipeline(self.choice.baseline, guarded=False), assembler)
 
@@ -115,9 +125,9 @@ class Search:
         settings = self.description.settings
         notes = list(self.notes)
         if refits:
-            all_rows = self.split.order.dataset(self.everything, UNUSED)
-            share = all_rows.positive_share(bool(settings.weight))
-            assembler = self._assembler(all_rows, lambda rows: np.ones(len(rows), bool), share)
+            all_rows, light = (self.split.order.dataset(data, UNUSED) for data in (self.everything, self.light))
+            share = light.positive_share(bool(settings.weight))
+            assembler = self._assembler(all_rows, light.rows, lambda rows: np.ones(len(rows), bool), share)
             runner = Runner(all_rows, settings, self.capacity)
             pipeline, refusals = refitted(self.choice, tested.model.pipeline, runner, assembler)
             notes += refusals
@@ -125,16 +135,19 @@ class Search:
                 return StoredModel(pipeline, True, share, notes)
         return StoredModel(tested.assembler.monitored(tested.model), False, self.split.positive_share, notes)
 
-    def _assembler(self, data: Dataset, learnt: Callable[[Rows], np.ndarray], positive_share: float) -> Assembler:
+    def _assembler(
+        self, data: Dataset, light: Blocks[Rows], learnt: Callable[[Rows], np.ndarray], positive_share: float
+    ) -> Assembler:
         settings = self.description.settings
         fold = self.split.fold
         by_part = Holdout.of_part(lambda rows: fold.parts(rows) == VALID)
         settled_from = max(self.history.full_from.values()) if self.history else -np.inf
         return Assembler(
             data=data,
+            light=light,
             learnt=learnt,
             validation=by_part.holds,
-            holdout=Holdout.of_latest(data.rows, settings.seed, settled_from) if settings.time else by_part,
+            holdout=Holdout.of_latest(light, settings.seed, settled_from) if settings.time else by_part,
             inputs=Inputs.of(self.description, data.schema),
             history=self.history,
             target=target_of(self.description, data),

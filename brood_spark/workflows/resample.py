@@ -24,8 +24,9 @@ from brood_spark.report import Evidence
 from brood_spark.sampling.facts import SamplerFacts
 from brood_spark.sampling.methods import Resampled, Targets, resample
 from brood_spark.sampling.picture import picture_of
+from brood_spark.sampling.quotas import joined
 from brood_spark.sampling.table import Table
-from brood_spark.tables.augmented import Augmented, Placed
+from brood_spark.tables.augmented import Augmented, Placed, RealRowLookup
 from brood_spark.tables.description import Description, TableFacts
 from brood_spark.tables.levels import verbatim
 from brood_spark.tables.profile import PARTS
@@ -61,11 +62,17 @@ class ResampleFacts:
 
 @dataclass(frozen=True)
 class Augmentation:
-    tables: Blocks[pa.Table]
+    real: Blocks[pa.Table]
+    artificial: list[Blocks[pa.Table]]
+    lookup: RealRowLookup | None  # another way to `real`, where there is one
     schema: pa.Schema
     facts: ResampleFacts
     pictured: Table  # the training rows, or a sample of them
     made: Resampled
+
+    @property
+    def tables(self) -> Blocks[pa.Table]:
+        return joined([self.real, *self.artificial])
 
 
 def with_method(settings: Settings) -> Settings:
@@ -146,7 +153,9 @@ def augment(source: Source, description: Description, timings: Timings, cached: 
     )
     if pictured is not None:
         table = replace(table, rows=fold.only(pictured, TRAIN) if fold else pictured)
-    return Augmentation(augmented.tables(source, made.added), augmented.schema, facts, table, made)
+    real = augmented.real_tables(source)
+    artificial = augmented.artificial_tables(source, made.added)
+    return Augmentation(real, artificial, augmented.lookup(source), augmented.schema, facts, table, made)
 
 
 def run(engine: Engine, settings: Settings) -> Json:

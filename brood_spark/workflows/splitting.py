@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from brood_spark.core.rows import Rows
 from brood_spark.evaluation.splits import TEST, TRAIN, UNUSED, VALID, Fold, one_split, overlap, part_counts, time_spans
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.inputs.level_order import LevelOrder
@@ -22,21 +21,19 @@ class TrainSplit:
     facts: SplitFacts
 
     @staticmethod
-    def of(everything: Dataset, description: Description) -> "TrainSplit":
-        """Splits the rows. That takes several passes, which read no number and so go over a light copy."""
+    def of(light: Dataset, description: Description) -> "TrainSplit":
+        """Splits the rows. That takes several passes, which read no number."""
         settings = description.settings
-        with everything.rows.scope():
-            light = replace(everything, rows=everything.rows.map(Rows.without_values).keep())
-            fold = one_split(light, settings)
-            counts = part_counts(light, [fold], needed=(TRAIN, VALID, TEST))[0]
-            training = replace(light, rows=fold.only(light.rows, TRAIN), counts=counts[TRAIN])
-            return TrainSplit(
-                fold=fold,
-                counts=counts,
-                order=LevelOrder.of(light, fold.parts, UNUSED + 1),
-                positive_share=training.positive_share(bool(settings.weight)),
-                facts=_facts(light, fold, counts, description),
-            )
+        fold = one_split(light, settings)
+        counts = part_counts(light, [fold], needed=(TRAIN, VALID, TEST))[0]
+        training = replace(light, rows=fold.only(light.rows, TRAIN), counts=counts[TRAIN])
+        return TrainSplit(
+            fold=fold,
+            counts=counts,
+            order=LevelOrder.of(light, fold.parts, UNUSED + 1),
+            positive_share=training.positive_share(bool(settings.weight)),
+            facts=_facts(light, fold, counts, description),
+        )
 
     @property
     def level_counts(self) -> list[int]:

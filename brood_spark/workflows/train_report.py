@@ -31,7 +31,8 @@ class TestFindings:
         fold = search.split.fold
         model = models.model.pipeline
         baseline = models.baseline.pipeline
-        results = tested(fold.only(search.data.rows, TEST), model, baseline, search.choice.unresampled, settings)
+        test = search.data.where(lambda rows: fold.parts(rows) == TEST, search.split.counts[TEST])
+        results = tested(test, model, baseline, search.choice.unresampled, settings)
         parts = fold.parts(search.drawn)
         test_rows = search.drawn[parts == TEST]
         typical = insight.with_positive_share(test_rows, insight.RESPONSE_ROWS, search.split.positive_share)

@@ -15,6 +15,7 @@ from brood_spark.history.choosing import choose_plan
 from brood_spark.history.clock import duration_in_units
 from brood_spark.history.plan import HistoryPlan
 from brood_spark.history.timeline import Timeline
+from brood_spark.tables.profile import Wanted, profiled
 from brood_spark.workflows import example_log
 from tests.history.logs import assert_same, awkward_log, brute_force, plan_of, source_of
 
@@ -109,7 +110,8 @@ def test_columns_that_look_like_entities_are_suggested():
     log = brood_spark.example_log(5000)
     log = log.assign(terminal_id=log.index % 40, day=log.paid_at.dt.strftime("%Y-%m-%d"), card_limit=log.amount)
     settings = validated({"time": "paid_at", "label": "fraud"})
-    assert suggested_entities(source_of(log), settings) == ["card", "shop", "terminal_id"]
+    source = source_of(log)
+    assert suggested_entities(source, profiled(source, Wanted(), None), settings) == ["card", "shop", "terminal_id"]
 
 
 def test_the_command_writes_the_columns(cli, tmp_path):

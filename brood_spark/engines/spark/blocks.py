@@ -30,6 +30,7 @@ U = TypeVar("U")
 V = TypeVar("V")
 
 ITEMS_PER_TASK = 4
+CARRIED_VALUES = 1_000_000  # that the tasks' own function may hold
 COLLECTED_PARTS = 8  # above this many partitions, a reduction takes a step on the executors first
 
 
@@ -159,6 +160,17 @@ class SparkBlocks(Blocks[T]):
 
     def keep(self) -> "SparkBlocks[T]":
         return SparkBlocks(self.engine, [_Source(self.engine.cache(self._stored()), _values, self.task_count)])
+
+    def keep_few(self, values: float) -> "SparkBlocks[T]":
+        return SparkBlocks.of_items(self.engine, self.collect()) if values <= CARRIED_VALUES else self.keep()
+
+    def rebalanced(self) -> "SparkBlocks[T]":
+        parts = max(self.slots, self._partitions)
+
+        def dealt(items: Iterable[T]) -> Iterator[tuple[int, int, T]]:
+            return ((number % parts, 0, item) for number, item in enumerate(items, _task_number()))
+
+        return self.by_task(dealt).shuffle(parts, lambda _, items: items)
 
     def scope(self) -> AbstractContextManager[Any]:
         return self.engine.scope()

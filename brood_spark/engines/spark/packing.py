@@ -4,6 +4,9 @@ The pieces are small because Spark batches by rows: 10,000 of them must fit in m
 Only this run's own tasks write what is unpickled here.
 """
 
+import collections
+import io
+import itertools
 import pickle
 from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
@@ -62,21 +65,48 @@ def _pickled(value: object) -> list[memoryview]:
     return [view[start : start + PIECE_BYTES] for view in views for start in range(0, len(view), PIECE_BYTES)]
 
 
+class _Pieces(io.RawIOBase):
+    """Reads pieces as one file, so that pickle copies a large array straight from them."""
+
+    def __init__(self, pieces: list[memoryview]) -> None:
+        self.pieces = collections.deque(pieces)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, target: Any) -> int:
+        if not self.pieces:
+            return 0
+        piece = self.pieces.popleft()
+        count = min(len(piece), len(target))
+        target[:count] = piece[:count]
+        if count < len(piece):
+            self.pieces.appendleft(piece[count:])
+        return count
+
+
 def unpack(rows: Iterable[Any]) -> Iterator[tuple[int, Any]]:
     """Yields the unpickled (part, value) pairs, from rows of (part, pending, piece) in order."""
     pieces = []
     for part, pending, piece in rows:
-        pieces.append(piece)
+        pieces.append(memoryview(piece).cast("B"))
         if not pending:
-            data, pieces = b"".join(pieces), []
-            value, data = pickle.loads(data), b""
-            yield part, value
+            stream = io.BufferedReader(_Pieces(pieces))
+            pieces = []
+            yield part, pickle.load(stream)
 
 
 def rows_of(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, int, pa.Buffer]]:
-    for batch in batches:
-        pieces = (piece.as_buffer() for piece in batch["piece"])
-        yield from zip(batch["part"].to_pylist(), batch["pending"].to_pylist(), pieces, strict=True)
+    """Yields the (part, pending, piece) rows of Arrow batches, with an item's pieces in one batch joined."""
+    for batch in filter(len, batches):
+        pending = batch["pending"].to_numpy()
+        pieces = batch["piece"].cast(pa.large_binary())
+        _, offsets, data = pieces.buffers()
+        bounds = np.frombuffer(offsets, np.int64, len(pieces) + 1, 8 * pieces.offset)
+        lasts = np.append(np.flatnonzero(pending[:-1] == 0), len(pending) - 1)
+        spans = itertools.pairwise([int(bounds[0]), *bounds[lasts + 1].tolist()])
+        joined = (data[start:stop] for start, stop in spans)
+        yield from zip(batch["part"].to_numpy()[lasts].tolist(), pending[lasts].tolist(), joined, strict=True)
 
 
 def routes_to(parts: int) -> np.ndarray:

@@ -1,6 +1,9 @@
 """Fitted trees, held as XGBoost's own file."""
 
 import functools
+import importlib.util
+import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Self
@@ -20,6 +23,8 @@ from brood_spark.learners.trees.shapley import TreeShap
 from brood_spark.learners.trees.walk import Walk
 
 THREAD_ROWS = 1024  # fewer are not worth a thread
+SWEPT_ROWS = 20_000  # fewer do not repay laying the trees out for a sweep,
+NUMBA_ROWS = 500_000  # and fewer than this do not repay loading numba for it
 
 
 def installed_release() -> tuple[int, ...]:
@@ -57,10 +62,14 @@ class Trees(StoredPredictor):
         return booster
 
     def margins(self, matrix: np.ndarray) -> np.ndarray:
-        booster = self.booster
+        score = self._scorer.for_rows(matrix)
         rows = max(-(-len(matrix) // thread_count()), THREAD_ROWS)
-        parts = in_threads(lambda part: booster_margins(booster, matrix[part]), slices(len(matrix), rows))
+        parts = in_threads(lambda part: score(matrix[part]), slices(len(matrix), rows))
         return np.concatenate([np.empty(0), *parts])
+
+    @functools.cached_property
+    def _scorer(self) -> "_Scorer":
+        return _Scorer(self.booster)
 
     def margins_of_one(self, matrix: np.ndarray) -> np.ndarray:
         return np.array([self._walk.margin(matrix[0])])
@@ -103,6 +112,35 @@ class Trees(StoredPredictor):
         if trees.booster.num_features() != columns:
             raise ValueError("a trees file belongs to another model")
         return trees
+
+
+class _Scorer:
+    """Scores with XGBoost, and with a `Sweep` once enough rows have come to repay it. Both give the same bits."""
+
+    def __init__(self, booster: xgb.Booster) -> None:
+        self.booster = booster
+        self.score: Callable[[np.ndarray], np.ndarray] = functools.partial(booster_margins, booster)
+        self.rows_seen = 0
+        self.has_tried_sweep = False
+
+    def for_rows(self, matrix: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Returns the function that should score these rows."""
+        self.rows_seen += len(matrix)
+        repays = self.rows_seen >= (SWEPT_ROWS if "numba" in sys.modules else NUMBA_ROWS)
+        if repays and len(matrix) >= THREAD_ROWS and not self.has_tried_sweep:
+            self.has_tried_sweep = True
+            self._try_sweep(matrix[:THREAD_ROWS])
+        return self.score if len(matrix) >= THREAD_ROWS else functools.partial(booster_margins, self.booster)
+
+    def _try_sweep(self, probes: np.ndarray) -> None:
+        """Takes the sweep if it gives XGBoost's own answers for the probes. With dart's weighted trees it does not."""
+        if not importlib.util.find_spec("numba"):  # a model that MLflow serves comes without it
+            return
+        from brood_spark.learners.trees.sweep import Sweep
+
+        sweep = Sweep.of(Nodes.of(self.booster), probes.shape[1])
+        if sweep and np.array_equal(sweep.margins(probes), self.score(probes)):
+            self.score = sweep.margins
 
 
 def booster_margins(booster: xgb.Booster, matrix: np.ndarray) -> np.ndarray:

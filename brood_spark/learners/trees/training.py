@@ -26,6 +26,7 @@ from brood_spark.learners.trees.predictor import Trees, booster_margins
 
 SORTED_ROWS = 250_000
 THREADED_VALUES = 300_000  # on fewer, threads mostly wait for each other, and for long if the machine is busy
+UNBINNED_VALUES = 25_000_000  # of validation rows. Unbinned, they take 8 bytes each and score five times as fast
 PROGRESS_SECONDS = 15
 
 
@@ -89,20 +90,25 @@ class Booster:
         samples = train.origin == BROOD
         shifted = shift and _total(samples.sum())
 
-        def matrix(rows: Examples, weight: np.ndarray, **more: object) -> xgb.DMatrix:
-            shared = {"feature_types": self.types, "max_bin": params.get("max_bin"), "nthread": params["nthread"]}
+        shared = {"feature_types": self.types, "enable_categorical": True, "nthread": params["nthread"]}
+
+        def binned(rows: Examples, weight: np.ndarray, **more: object) -> xgb.DMatrix:
             return xgb.QuantileDMatrix(
-                rows.matrix, rows.target, weight=weight, enable_categorical=True, **shared | more
+                rows.matrix, rows.target, weight=weight, max_bin=params.get("max_bin"), **shared | more
             )
 
-        data = matrix(
+        data = binned(
             train, train.weight, base_margin=special.logit(params["base_score"]) + shift * samples if shifted else None
         )
         watch = [_Watch(rounds, self.deadline)]
         if not patience or not _total(len(valid.target)):
             return xgb.train(params, data, rounds, callbacks=watch)
         # Validation rows are weighted as training rows were, or the inflated odds would stop training at once.
-        check = matrix(valid, valid.weight * np.where(valid.target == 1, self.inflation, 1.0), ref=data)
+        weight = valid.weight * np.where(valid.target == 1, self.inflation, 1.0)
+        if _total(valid.matrix.size > UNBINNED_VALUES):
+            check = binned(valid, weight, ref=data)
+        else:
+            check = xgb.DMatrix(valid.matrix, valid.target, weight=weight, **shared)
         stopping = [xgb.callback.EarlyStopping(rounds=patience, save_best=True), *watch]
         return xgb.train(params, data, rounds, evals=[(check, "valid")], callbacks=stopping, verbose_eval=False)
 

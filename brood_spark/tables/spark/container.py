@@ -9,10 +9,12 @@ from pyspark.sql import DataFrame
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.engines.spark.engine import SparkEngine
+from brood_spark.tables.augmented import RealRowLookup
 from brood_spark.tables.frames import Container
 from brood_spark.tables.source import Source
 from brood_spark.tables.spark.frames import frame_source, may_change, to_frame
 from brood_spark.tables.spark.reader import filtered
+from brood_spark.tables.spark.real_rows import real_rows
 
 
 class SparkContainer(Container[DataFrame]):
@@ -32,3 +34,11 @@ class SparkContainer(Container[DataFrame]):
 
     def holding(self, tables: Blocks[pa.Table], schema: pa.Schema) -> DataFrame:
         return to_frame(tables, schema)
+
+    def looked_up(
+        self, lookup: RealRowLookup, artificial: list[Blocks[pa.Table]], schema: pa.Schema, where: str | None
+    ) -> DataFrame | None:
+        real = real_rows(filtered(self.frame, where), lookup, schema)
+        if real is None:
+            return None
+        return functools.reduce(lambda a, b: a.union(b), (to_frame(tables, schema) for tables in artificial), real)
