@@ -1,6 +1,5 @@
 """The commands on Spark in local mode. Each session runs in a new process, so that its peak memory is its own."""
 
-import json
 import multiprocessing
 import os
 import sys
@@ -8,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +18,7 @@ from scipy.spatial import cKDTree
 from benchmarks.data import Data, generated
 from benchmarks.in_memory import standardised
 from benchmarks.measure import header, peaks, row, timed
+from benchmarks.tasks import TaskLog
 from brood_spark.core.settings import Settings, validated
 from brood_spark.engines.spark.engine import SparkEngine as Engine
 from brood_spark.engines.spark.session import local_properties
@@ -35,11 +34,15 @@ def apart(work: Callable[..., Any], *arguments: Any) -> Any:
 
 
 @contextmanager
-def session(data: Data, cores: int = 2, **more: str) -> Iterator[Engine]:
-    """With a 6 GB heap, and warm: one small job has run."""
+def session(data: Data, cores: int = 2, python_reads: bool = True, **more: str) -> Iterator[Engine]:
+    """Starts Spark as the commands do, but with a 6 GB heap, and runs one small job to warm it."""
     os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     quiet = {"spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR", "spark.driver.memory": "6g"}
-    spark = SparkSession.builder.master(f"local[{cores}]").config(map=local_properties() | quiet | more).getOrCreate()
+    spark = (
+        SparkSession.builder.master(f"local[{cores}]")
+        .config(map=local_properties(python_reads) | quiet | more)
+        .getOrCreate()
+    )
     engine = Engine(spark)
     run(resample, engine, data, data.written("small", *generated("latent", 30_000)))
     yield engine
@@ -61,8 +64,12 @@ def run(workflow: Any, engine: Engine, data: Data, path: str, settings: dict[str
 
 
 def once(command: str, data: Data, path: str, settings: dict[str, Any]) -> dict[str, Any]:
-    with session(data) as engine:
-        return run({"resample": resample, "train": train}[command], engine, data, path, settings)
+    """Runs a command in a session of its own. The report also has `idle`, the share of its time without a task."""
+    log = TaskLog(data.work)
+    with session(data, **log.properties) as engine:
+        started = time.time()
+        report = run({"resample": resample, "train": train}[command], engine, data, path, settings)
+    return report | {"idle": f"{log.idle_share(started, report['seconds']):.1%}"}
 
 
 def _pinned(data: Data, path: str, cores: int) -> dict[str, float]:
@@ -89,7 +96,7 @@ def _overhead(data: Data) -> None:
         "Same count",
         "Steps, s",
     )
-    with session(data) as engine:
+    with session(data, python_reads=False) as engine:  # Spark makes the plain copy by itself
         for name in ("latent", "isotropic"):
             path = data.parquet(name, 1)
             copy = timed(
@@ -126,9 +133,21 @@ def growth(data: Data) -> None:
 
 
 def ten_million(data: Data) -> None:
-    header("latent, 10M × 30", "Seconds", *MEMORY, "Result")
-    report = apart(once, "resample", data, data.parquet("latent", 10), {"output": str(data.work / "verified")})
-    row("resample", report["seconds"], *report["memory"], f"{report['rows']} {report['timings']}")
+    _resampled(data, 10, "verified")
+
+
+def forty_million(data: Data) -> None:
+    """Resamples ten million rows, and then forty million, which take 50 GB of disk."""
+    small, large = (_resampled(data, millions, "output") for millions in (10, 40))
+    print(f"Four times the rows take {large / small:.1f}× the time.")
+
+
+def _resampled(data: Data, millions: int, output: str) -> float:
+    report = apart(once, "resample", data, data.parquet("latent", millions), {"output": str(data.work / output)})
+    header(f"latent, {millions}M × 30", "Seconds", "No task", *MEMORY, "Result")
+    row("resample", report["seconds"], report["idle"], *report["memory"], f"{report['rows']} {report['timings']}")
+    print()
+    return report["seconds"]
 
 
 def ten_million_verify(data: Data) -> None:
@@ -137,26 +156,29 @@ def ten_million_verify(data: Data) -> None:
     print(f"verify: {seconds:.0f} s; {faults or 'passes'}")
 
 
-def _trained(data: Data, millions: int, methods: tuple[str, ...]) -> None:
-    header(f"latent, {millions}M × 30", "Seconds", *MEMORY, "AP", "AP, plain", "Novel negatives", "Steps, s")
-    for method in methods:
-        report = apart(once, "train", data, data.parquet("latent", millions), {"method": method})
-        scores = [report[model]["test"]["ap"] for model in ("metrics", "baseline")]
+def _trained(data: Data, millions: int, *variants: dict[str, Any]) -> None:
+    figures = ("AP", "Log loss", "AP, plain", "Novel negatives")
+    header(f"latent, {millions}M × 30", "Seconds", "No task", *MEMORY, *figures, "Steps, s")
+    for settings in variants:
+        report = apart(once, "train", data, data.parquet("latent", millions), settings)
+        ours, plain = (report[model]["test"] for model in ("metrics", "baseline"))
+        scores = [f"{score:.5f}" for score in (ours["ap"], ours["log_loss"], plain["ap"])]
         novel = f"{report['guard']['novel_test_negatives']:.2%}"
-        row(f"train --method {method}", report["seconds"], *report["memory"], *scores, novel, report["timings"])
+        row(settings, report["seconds"], report["idle"], *report["memory"], *scores, novel, report["timings"])
 
 
 def ten_million_auto(data: Data) -> None:
-    _trained(data, 10, ("auto",))
+    """Trains the default model, and for its test figures one without the case-control draw."""
+    _trained(data, 10, {}, {"train.negatives_per_positive": 0, "train.refit": False})
 
 
 def ten_million_brood(data: Data) -> None:
-    _trained(data, 10, ("brood",))
+    _trained(data, 10, {"method": "brood"})
 
 
 def hundred_million(data: Data) -> None:
     """Its table takes 24 GB of disk."""
-    _trained(data, 100, ("auto",))
+    _trained(data, 100, {})
 
 
 def cores(data: Data) -> None:
@@ -185,9 +207,8 @@ def _hard(data: Data) -> None:
         for part in range(4):
             paths[name] = data.written(f"hard-{i}", X[part::4], y[part::4], part)
     del tables, X
-    (logs := data.work / f"events-{time.time_ns()}").mkdir()
-    events = {"enabled": "true", "dir": str(logs), "compress": "false", "rolling.enabled": "false"}
-    with session(data, **{f"spark.eventLog.{key}": value for key, value in events.items()}) as engine:
+    log = TaskLog(data.work)
+    with session(data, **log.properties) as engine:
         spans = {}
         for name, path in paths.items():
             for method in ("brood", "adasyn"):
@@ -195,10 +216,9 @@ def _hard(data: Data) -> None:
                     time.time(),
                     run(resample, engine, data, path, {"method": method, "oversample.ratio": 0.5}),
                 )
-    tasks = _tasks(logs)
     header("Beside 100,000 rows of latent", "Method", "Seconds", *MEMORY, "Longest task, s", "Next in its stage, s")
     for (name, method), (started, report) in spans.items():
-        own = tasks[tasks.started.between(started, started + report["seconds"])].sort_values("seconds", ascending=False)
+        own = log.tasks(started, report["seconds"]).sort_values("seconds", ascending=False)
         longest = own.seconds[own.stage == own.stage.iloc[0]].tolist()
         row(
             name,
@@ -208,22 +228,6 @@ def _hard(data: Data) -> None:
             longest[0],
             longest[1] if len(longest) > 1 else "it is alone",
         )
-
-
-def _tasks(logs: Path) -> pd.DataFrame:
-    lines = (
-        json.loads(line)
-        for path in logs.glob("local*")
-        for line in path.open()
-        if '"SparkListenerTaskEnd"' in line[:60]
-    )
-    times = [
-        (own["Stage ID"], own["Task Info"]["Launch Time"] / 1000, own["Task Info"]["Finish Time"] / 1000)
-        for own in lines
-    ]
-    return pd.DataFrame(
-        [(stage, start, end - start) for stage, start, end in times], columns=["stage", "started", "seconds"]
-    )
 
 
 def hard(data: Data) -> None:
@@ -238,7 +242,7 @@ def _lsh(data: Data) -> None:
     X, y = data.arrays("give_me_some_credit")
     rare = standardised(X)[y == 1]
     exact = cKDTree(rare).query(rare, 6)[0][:, -1]
-    with session(data) as engine:
+    with session(data, python_reads=False) as engine:
         path = str(data.public / "large" / "give_me_some_credit.parquet")
         own = min(run(resample, engine, data, path, {"method": "smote"})["seconds"] for _ in range(2))
         frame = engine.spark.read.parquet(data.written("rare", rare, np.arange(len(rare))))
@@ -281,4 +285,4 @@ def lsh(data: Data) -> None:
 
 _TEN_MILLION = (ten_million, ten_million_verify, ten_million_auto, ten_million_brood)
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (overhead, cores, lsh, hard, growth, *_TEN_MILLION)}
-LONG = {"hundred_million": hundred_million}  # only when named
+LONG = {benchmark.__name__: benchmark for benchmark in (forty_million, hundred_million)}  # only when named

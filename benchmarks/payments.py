@@ -45,19 +45,24 @@ def against_xgboost_spark(data: Data) -> None:
 
 
 def _on_a_dataframe(data: Data, table: Path) -> None:
-    with session(data) as engine:
+    with session(data, python_reads=False) as engine:
         frame = engine.spark.read.parquet(str(table))
         folder = str(data.work / "written")
-        copy = timed(frame.write.parquet, folder, "overwrite", runs=2).seconds
-
-        def resampled(method: str) -> None:
-            result = brood_spark.resample(frame, "label", method, id="payment_id", exclude="card")
-            result.write.parquet(folder, "overwrite")
-
-        header("Method", "Seconds", "A plain copy, s", "Ratio")
-        for method in ("smote", "brood"):
-            seconds = timed(resampled, method).seconds
-            row(method, seconds, copy, f"{seconds / copy:.1f}×")
+        first_copy, warm_copy = (timed(frame.write.parquet, folder, "overwrite").seconds for _ in range(2))
+        roles = {"id": "payment_id", "exclude": "card"}
+        work = {
+            "smote": lambda: brood_spark.resample(frame, "label", "smote", **roles),
+            "brood": lambda: brood_spark.resample(frame, "label", "brood", **roles),
+            "smote, without an id": lambda: brood_spark.resample(frame, "label", "smote", exclude=[*roles.values()]),
+        }
+        if (model := data.work / "payments-model").exists():  # `against_xgboost_spark` leaves it
+            work["predict"] = lambda: brood_spark.load_model(model).predict(frame)
+        header(
+            "Written out", "Seconds", f"Over the first copy, {first_copy:.1f} s", f"Over the second, {warm_copy:.1f} s"
+        )
+        for name, make in work.items():
+            seconds = timed(lambda make=make: make().write.parquet(folder, "overwrite")).seconds
+            row(name, seconds, f"{seconds / first_copy:.1f}×", f"{seconds / warm_copy:.1f}×")
 
 
 def on_a_dataframe(data: Data) -> None:

@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from brood_spark.core.progress import log
+
 T = TypeVar("T")
 U = TypeVar("U")
 V = TypeVar("V")
@@ -23,6 +25,7 @@ class Gang:
     size: int = 1
     host: str = ""  # of rank 0
     all_gather: Callable[[str], list[str]] = lambda message: [message]
+    show: Callable[[str], None] = log.info  # a line of progress
 
 
 class Blocks(ABC, Generic[T]):

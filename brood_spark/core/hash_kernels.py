@@ -52,6 +52,20 @@ def advance(states: np.ndarray) -> None:
 
 
 @kernel
+def look_up_levels(
+    places: np.ndarray, codes: np.ndarray, text_hashes: np.ndarray, levels: np.ndarray, hashes: np.ndarray
+) -> None:
+    """Fills `levels` with the `codes` at these places, and turns `hashes` into `mix(hashes, text_hashes[places])`."""
+    states = hashes.view(np.uint64)
+    advance(states)
+    for i in range(len(places)):
+        place = np.uint64(places[i])
+        levels[i] = codes[place]
+        hashes[i] ^= text_hashes[place]
+    advance(states)
+
+
+@kernel
 def number_addresses(addresses: np.ndarray, table: np.ndarray, numbers: np.ndarray, first_rows: np.ndarray) -> int:
     """Numbers the distinct addresses as they come, and returns their count, or -1 once `first_rows` is full.
 

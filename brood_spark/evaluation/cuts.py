@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.ranks import select
@@ -25,8 +27,11 @@ class Chunks:
 
     def of(self, keys: np.ndarray) -> np.ndarray:
         chunks = np.searchsorted(self.cuts, keys, side="right")
-        exceptions = np.isin(keys, self.placed)
-        chunks[exceptions] = self.places[np.searchsorted(self.placed, keys[exceptions])]
+        if len(self.placed):
+            places = (
+                pc.index_in(pa.array(keys, pa.float64()), pa.array(self.placed, pa.float64())).fill_null(-1).to_numpy()
+            )
+            chunks = np.where(places < 0, chunks, self.places[places])
         return chunks
 
     def shares(self, rows: Blocks[Rows]) -> np.ndarray:

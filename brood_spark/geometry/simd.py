@@ -67,6 +67,10 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
 def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
     while (half := vector.type.count // 2) > 0:
         masks = (ir.VectorType(_INT, half)(list(range(start, start + half))) for start in (0, half))
@@ -170,3 +174,41 @@ def best_gain(_: Any, gains: Any, row: Any, factor: Any, costs: Any, query: Any)
         return _fold(builder, net, lambda a, b: _larger(builder, a, b))
 
     return types.float64(gains, types.int64, types.float64, costs, types.int64), generate
+
+
+@intrinsic
+def least_distance(
+    _: Any, boxes: Any, node: Any, points: Any, point: Any, fan: Any, length: Any, gains: Any, costs: Any
+) -> Any:
+    """Returns the least, over the FAN candidates, of a lower bound on the squared distance to a node's rows.
+
+    A candidate lies `length` · fan[:, j] from points[point] on the leading axes, where its gap to boxes[node] is
+    measured. The other axes add what is left of costs[point] - 2 · length · gains[node].
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        boxes, node, points, point, fan, length, gains, costs = _arguments(context, builder, signature, values)
+
+        def splat(value: Any) -> Any:
+            return _splat(builder, value, FAN)
+
+        def less_product(total: Any, a: Any, b: Any) -> Any:
+            return builder.fsub(total, builder.fmul(a, b, flags=_FUSED), flags=_FUSED)
+
+        doubled = splat(builder.fadd(length, length))
+        total = cgutils.alloca_once_value(
+            builder, less_product(costs.load(point, 0, FAN), doubled, gains.load(node, 0, FAN))
+        )
+        with cgutils.for_range(builder, fan.shape[0]) as loop:
+            x = points.load(point, loop.index)
+            low = splat(builder.fsub(boxes.load(node, loop.index), x))
+            high = splat(builder.fsub(boxes.load(node, builder.add(loop.index, points.stride)), x))
+            along = fan.load(loop.index, 0, FAN)
+            nearest = _smaller(builder, _larger(builder, builder.fmul(along, splat(length)), low), high)
+            # The gap is (offset - nearest)², and the costs already hold offset² + 2 · offset · x.
+            twice_offset = builder.fmul(along, doubled)
+            term = less_product(builder.load(total), nearest, builder.fsub(twice_offset, nearest))
+            builder.store(less_product(term, twice_offset, splat(x)), total)
+        return _fold(builder, builder.load(total), lambda a, b: _smaller(builder, a, b))
+
+    return types.float64(boxes, types.int64, points, types.int64, fan, types.float64, gains, costs), generate

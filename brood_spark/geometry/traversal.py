@@ -7,6 +7,8 @@ A question is a NamedTuple of arrays with two methods, which are compiled into t
 - `meet(query, slot, lower)`: called for every row within reach, and some beyond it. `lower` is at
   most their squared distance. The question decides in float64, by one fixed formula, so that
   neither the tree nor the order of visits shows in the answer.
+
+It may have a third, `rules_out(query, node)`: a dearer test, for the nodes that lie within reach.
 """
 
 from typing import Any, NamedTuple
@@ -118,9 +120,18 @@ def _meet(question: Any, query: int, slot: int, lower: float) -> None:
     """Calls the question's own `meet` method, which is resolved at compile time."""
 
 
+def _rules_out(question: Any, query: int, node: int) -> Any:
+    """Calls the question's own `rules_out` method, if it has one."""
+
+
+def _never(question: Any, query: int, node: int) -> bool:
+    return False
+
+
 _METHOD = {"jit_options": {**OPTIONS, "forceinline": True}, "strict": False}
 overload(_reach, **_METHOD)(lambda question, query, node: question.instance_class.reach)
 overload(_meet, **_METHOD)(lambda question, query, slot, lower: question.instance_class.meet)
+overload(_rules_out, **_METHOD)(lambda question, query, node: getattr(question.instance_class, "rules_out", _never))
 
 
 @inlined
@@ -170,7 +181,8 @@ def descend(tree: Tree, queries: Queries, question: Any, root: int, with_home: b
                 continue
             reach = _reach(question, query, node)
             bound = reach * (1 + STRETCH) + queries.slack[query]
-            if reach >= 0 and box_gap(tree.boxes, node, queries.rotated, query) <= bound:
+            within_reach = reach >= 0 and box_gap(tree.boxes, node, queries.rotated, query) <= bound
+            if within_reach and not _rules_out(question, query, node):
                 work.active[level, count] = query
                 work.centred[count, -1] = bound
                 count += 1

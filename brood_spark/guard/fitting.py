@@ -12,7 +12,7 @@ from brood_spark.core.rows import Rows
 from brood_spark.guard.detector import NoveltyDetector
 from brood_spark.guard.drift import drifting
 from brood_spark.guard.gaps import Gaps
-from brood_spark.guard.samples import NEGATIVES, Sample, draw_samples
+from brood_spark.guard.samples import NEGATIVES, GuardSamples, Sample, sample_drawing
 from brood_spark.guard.strangeness import Strangeness, Views
 from brood_spark.guard.summaries import FEWEST
 from brood_spark.inputs.holdout import Holdout
@@ -32,14 +32,16 @@ def fit_detector(
     seed: int,
     importance: np.ndarray | None = None,
     dates: Sequence[int] = (),
+    samples: GuardSamples | None = None,
 ) -> tuple[NoveltyDetector, Sample]:
     """Fits a detector that calls a share `rate` of ordinary rows novel, and returns it with held-out negatives.
 
     Label 1 is positive. `classifier_learnt` flags the rows whose nulls the classifier has learnt from, and
     `importance` (p + c,) is how much it relies on each feature. The values of the features `dates` are not watched.
-    This takes one pass over the rows, and a second over the held-out rows of a table that is both wide and long.
+    This takes one pass over the rows, unless the `samples` are given, and one more over the held-out rows of a table
+    that is both wide and long.
     """
-    samples = draw_samples(rows, holdout, classifier_learnt, seed)
+    samples = samples or sample_drawing(holdout, classifier_learnt, seed).over(rows)
     learnt = samples.learnt
     held = samples.held_out
     drift = drifting(samples.periods, rate)

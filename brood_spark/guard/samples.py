@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix
+from brood_spark.core.reductions import Reduction
 from brood_spark.core.rows import BLOCK_VALUES, Rows, distinct, run_starts
 from brood_spark.guard.summaries import nulls
 from brood_spark.inputs.holdout import Holdout
@@ -17,6 +17,10 @@ from brood_spark.tables.schema import Features
 NEGATIVES = 1 << 15
 POSITIVES = 1 << 12
 PERIOD_NEGATIVES = 1 << 13
+
+
+def _hashes(rows: Rows, seed: int) -> np.ndarray:
+    return mix(rows.identity(), seed)
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,17 @@ class Sample:
 
     @staticmethod
     def of(rows: Rows, size: int, seed: int) -> "Sample":
-        return Sample(rows, mix(rows.identity(), seed), size, int(rows.copies.sum()))._lowest()
+        return Sample.among(rows, _hashes(rows, seed), np.ones(len(rows), bool), size)
+
+    @staticmethod
+    def among(rows: Rows, hashes: np.ndarray, flags: np.ndarray, size: int) -> "Sample":
+        """Draws from the flagged rows. Only those that are drawn are copied."""
+        members = np.flatnonzero(flags)
+        order = members[np.argsort(hashes[members])]
+        starts = np.flatnonzero(run_starts(hashes[order]))
+        copies = np.add.reduceat(rows.copies[order], starts)
+        kept = order[starts[:size]]
+        return Sample(rows[kept].but(copies=copies[:size]), hashes[kept], size, int(copies.sum()))
 
     def __add__(self, other: "Sample") -> "Sample":
         if not other.population:
@@ -41,17 +55,11 @@ class Sample:
         ours, theirs = (slice(sample.hashes.searchsorted(highest, "right")) for sample in (self, other))
         rows = Rows.concat([self.rows[ours], other.rows[theirs]])
         hashes = np.concatenate([self.hashes[ours], other.hashes[theirs]])
-        return Sample(rows, hashes, self.size, self.population + other.population)._lowest()
+        merged = Sample.among(rows, hashes, np.ones(len(rows), bool), self.size)
+        return replace(merged, population=self.population + other.population)
 
     def __len__(self) -> int:
         return len(self.rows)
-
-    def _lowest(self) -> "Sample":
-        order = np.argsort(self.hashes)
-        starts = np.flatnonzero(run_starts(self.hashes[order]))
-        copies = np.add.reduceat(self.rows.copies[order], starts)[: self.size]
-        kept = order[starts[: self.size]]
-        return Sample(self.rows[kept].but(copies=copies), self.hashes[kept], self.size, self.population)
 
     @property
     def whole(self) -> bool:
@@ -85,9 +93,9 @@ class ClassSamples:
     positives: Sample
 
     @staticmethod
-    def of(rows: Rows, size: int, seed: int) -> "ClassSamples":
-        negatives = Sample.of(rows[rows.label == 0], size, seed)
-        return ClassSamples(negatives, Sample.of(rows[rows.label == 1], min(POSITIVES, size // 2), seed))
+    def among(rows: Rows, hashes: np.ndarray, flags: np.ndarray, size: int) -> "ClassSamples":
+        negatives = Sample.among(rows, hashes, flags & (rows.label == 0), size)
+        return ClassSamples(negatives, Sample.among(rows, hashes, flags & (rows.label == 1), min(POSITIVES, size // 2)))
 
     def __add__(self, other: "ClassSamples") -> "ClassSamples":
         return ClassSamples(self.negatives + other.negatives, self.positives + other.positives)
@@ -97,37 +105,44 @@ class ClassSamples:
 class GuardSamples:
     learnt: ClassSamples  # for the views
     held_out: ClassSamples  # for the scales
-    periods: tuple[Sample, ...]  # the negatives of each, in time order
+    in_time: tuple[Sample, ...]  # the negatives of each period, where there are more than two
     nulls: np.ndarray  # (p + c,): exact counts, over the rows that the classifier learnt from
 
+    @property
+    def periods(self) -> tuple[Sample, ...]:
+        """The negatives of each period, in time order."""
+        return self.in_time or (self.learnt.negatives, self.held_out.negatives)
+
     def __add__(self, other: "GuardSamples") -> "GuardSamples":
-        periods = tuple(map(operator.add, self.periods, other.periods))
+        periods = tuple(map(operator.add, self.in_time, other.in_time))
         return GuardSamples(
             self.learnt + other.learnt, self.held_out + other.held_out, periods, self.nulls + other.nulls
         )
 
 
-def draw_samples(
-    rows: Blocks[Rows], holdout: Holdout, classifier_learnt: Callable[[Rows], np.ndarray], seed: int
-) -> GuardSamples:
-    """Draws all the samples in one pass. Rows of weight 0 count nowhere."""
+def sample_drawing(
+    holdout: Holdout, classifier_learnt: Callable[[Rows], np.ndarray], seed: int
+) -> Reduction[Rows, GuardSamples]:
+    """Returns the pass that draws all the samples. Rows of weight 0 count nowhere."""
 
     def of_block(block: Rows) -> GuardSamples:
         block = block if block.weight is None else block[block.weight > 0]
         size = min(NEGATIVES, BLOCK_VALUES // max(block.x.shape[1] + block.levels.shape[1], 1))
         held = holdout.holds(block)
+        hashes = _hashes(block, seed)
         periods: tuple[Sample, ...] = ()
         if holdout.periods > 2:
             period = np.where(block.label == 0, holdout.period(block), -1)
             period_size = min(size, PERIOD_NEGATIVES)
-            periods = tuple(Sample.of(block[period == number], period_size, seed) for number in range(holdout.periods))
+            periods = tuple(
+                Sample.among(block, hashes, period == number, period_size) for number in range(holdout.periods)
+            )
         null_counts = np.count_nonzero(nulls(Features.of(block))[classifier_learnt(block)], axis=0)
         return GuardSamples(
-            ClassSamples.of(block[~held & holdout.is_settled(block)], size, seed),
-            ClassSamples.of(block[held], size, seed),
+            ClassSamples.among(block, hashes, ~held & holdout.is_settled(block), size),
+            ClassSamples.among(block, hashes, held, size),
             periods,
             null_counts,
         )
 
-    samples = rows.map(of_block).reduce(operator.add)
-    return replace(samples, periods=samples.periods or (samples.learnt.negatives, samples.held_out.negatives))
+    return Reduction(of_block, operator.add)

@@ -81,7 +81,7 @@ class Rules:
     @property
     def most_queries(self) -> int:
         """Returns how many queries may be sent together. Each is one point, with a flag for every direction."""
-        return max(HELD_VALUES // 4 // max(self.directions.shape), 1)
+        return max(HELD_VALUES // max(self.directions.shape), 1)
 
     def queries(self, cell: Cell, row: np.ndarray, position: np.ndarray) -> Queries:
         """Builds queries from the cell's rows numbered `row`, with every direction that they may use."""

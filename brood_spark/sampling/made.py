@@ -8,6 +8,14 @@ from brood_spark.sampling.facts import BroodFacts, OversampleFacts
 
 
 @dataclass(frozen=True)
+class Seeds:
+    """The rows that artificial ones can come from, which are quicker to list than those."""
+
+    rows: Blocks[Rows]
+    count: int
+
+
+@dataclass(frozen=True)
 class Made:
     """Artificial rows, with what the report says about them."""
 
@@ -15,3 +23,4 @@ class Made:
     count: int
     facts: BroodFacts | OversampleFacts
     notes: list[str]
+    seeds: Seeds | None = None

@@ -15,7 +15,7 @@ from brood_spark.errors import InputError
 from brood_spark.sampling.brood import brood
 from brood_spark.sampling.cleaners import clean, cleaned_classes
 from brood_spark.sampling.facts import BroodFacts, SamplerFacts
-from brood_spark.sampling.made import Made
+from brood_spark.sampling.made import Made, Seeds
 from brood_spark.sampling.near_miss import near_miss
 from brood_spark.sampling.oversample import oversample, shortfall
 from brood_spark.sampling.quotas import ALL, Quotas, Tally, joined
@@ -30,6 +30,7 @@ class Added(NamedTuple):
     method: str
     rows: Blocks[Rows]
     size: int
+    seeds: Seeds | None = None
 
 
 class Step(NamedTuple):
@@ -161,7 +162,7 @@ def _with_rows(result: Resampled, step: Step, made: Made) -> Resampled:
         counts=result.counts | {method: result.counts.get(method, 0) + made.count},
         facts=facts,
         notes=(*result.notes, *made.notes),
-        added=(*result.added, Added(method, made.rows, made.count)) if made.count else result.added,
+        added=(*result.added, Added(method, made.rows, made.count, made.seeds)) if made.count else result.added,
         steps=(*result.steps, step),
     )
 
@@ -184,7 +185,7 @@ def _without_rows(result: Resampled, table: Table, step: Step, quotas: Quotas) -
         by_class = sum(rows.map(lambda block: np.bincount(block.label, minlength=len(before))).collect())
         oversampled += by_class
         counts[part.method] += int(np.sum(by_class))
-        added.append(Added(part.method, rows, int(np.sum(by_class))))
+        added.append(part._replace(rows=rows, size=int(np.sum(by_class))))
     return replace(
         result,
         oversampled=oversampled,

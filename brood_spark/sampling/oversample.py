@@ -19,7 +19,7 @@ from brood_spark.sampling.cells import DEFAULT_ROWS, Cells
 from brood_spark.sampling.clusters import Chosen, Clusters
 from brood_spark.sampling.exchange import Neighbours, Surrounded, ask, of_classes
 from brood_spark.sampling.facts import ClassFacts, OversampleFacts
-from brood_spark.sampling.made import Made
+from brood_spark.sampling.made import Made, Seeds
 from brood_spark.sampling.one_hot import OneHot
 from brood_spark.sampling.quotas import joined
 from brood_spark.sampling.table import Table
@@ -48,11 +48,14 @@ class Plan(NamedTuple):
     facts: OversampleFacts
     notes: list[str]
     seeds: Blocks[Rows] | None = None  # the rows of the classes that grow, with `seed_weight`
+    distinct_seeds: Blocks[Rows] | None = None  # the same, with equal rows merged as the new rows know them
 
 
 def oversample(table: Table, method: str, settings: Settings) -> Made:
     plan = planned(table, method, settings)
-    return Made(plan.batches.map(Batch.rows), int(shortfall(table, settings.oversample).sum()), plan.facts, plan.notes)
+    lacking = shortfall(table, settings.oversample)
+    seeds = Seeds(plan.distinct_seeds, int(table.survey.counts[lacking > 0].sum())) if plan.distinct_seeds else None
+    return Made(plan.batches.map(Batch.rows), int(lacking.sum()), plan.facts, plan.notes, seeds)
 
 
 def planned(table: Table, method: str, settings: Settings, clusters: Clusters | None = None) -> Plan:
@@ -77,7 +80,8 @@ def planned(table: Table, method: str, settings: Settings, clusters: Clusters | 
         parts.append(_for_class(table, seeds, method, label, int(lacking[label]), settings, chosen))
     notes = [note for part in parts for note in part.notes]
     facts = {name: of_class for part in parts for name, of_class in part.facts.items()}
-    return Plan(joined([part.batches for part in parts]), facts, notes, seeds.rows)
+    distinct_seeds = joined([part.distinct_seeds for part in parts if part.distinct_seeds])
+    return Plan(joined([part.batches for part in parts]), facts, notes, seeds.rows, distinct_seeds)
 
 
 class _Seeds(NamedTuple):
@@ -179,7 +183,7 @@ def _for_class(
         facts = replace(facts, repeats=repeats)
         if repeats:
             notes.append(f"distance_smote has one row per seed: {repeats:,} of class {name!r} are repeats.")
-    return Plan(seeded.flat_map(maker.batches), {str(name): facts}, notes)
+    return Plan(seeded.flat_map(maker.batches), {str(name): facts}, notes, distinct_seeds=distinct)
 
 
 def rose_widths(table: Table, label: int, settings: Oversample) -> np.ndarray:

@@ -13,6 +13,8 @@ from brood_spark.core.blocks import Blocks
 from brood_spark.sampling.candidates import Kept, Queries, Rules
 from brood_spark.sampling.waves import Ranked, Waves
 
+PILES_PER_WAVE = 4
+
 
 class Reconciliation:
     def __init__(self, waves: Waves, rules: Rules) -> None:
@@ -40,7 +42,9 @@ class Reconciliation:
         Each batch has to search for every candidate of a piece.
         """
         rules = self.rules
-        count = self.waves.total // rules.most_queries + 1
+        count = PILES_PER_WAVE * self.waves.total // rules.most_queries + 1
+        if count > (slots := self.waves.cells.slots):
+            count += -count % slots  # so that no slot waits in the last round of tasks
 
         def send(home: Ranked) -> list[tuple[int, int, Queries]]:
             return [(home.cell.index % count, 0, rules.queries(home.cell, home.rows, home.positions))]

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from brood_spark.core.blocks import Blocks, without_empty
+from brood_spark.core.reductions import Reduction
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
 from brood_spark.core.survey import lowest, sample_rows
@@ -20,7 +21,7 @@ from brood_spark.evaluation.metrics import Measured, Metrics, Scored, measure, s
 from brood_spark.guard.fitting import fit_detector
 from brood_spark.guard.policy import Novelty, NoveltyPolicy, Prudence
 from brood_spark.guard.queue import Queue
-from brood_spark.guard.samples import Sample
+from brood_spark.guard.samples import GuardSamples, Sample, sample_drawing
 from brood_spark.history.plan import HistoryPlan
 from brood_spark.inputs.dataset import Dataset, rounded_totals
 from brood_spark.inputs.holdout import Holdout
@@ -69,8 +70,8 @@ class _Summary:
 
     @staticmethod
     def of(rows: Rows, settled: np.ndarray, size: int) -> "_Summary":
-        ends = np.array([np.fmin.reduce(sign * rows.x, axis=0, initial=np.inf) for sign in (1, -1)])
-        return _Summary(lowest(rows if settled.all() else rows[settled], Rows.lots, size), ends, Patterns.of(rows))
+        ends = np.array([np.fmin.reduce(rows.x, initial=np.inf), -np.fmax.reduce(rows.x, initial=-np.inf)])
+        return _Summary(lowest(rows[settled], Rows.lots, size), ends, Patterns.of(rows))
 
     def merged(self, other: "_Summary", size: int) -> "_Summary":
         sample = lowest(Rows.concat([self.sample, other.sample]), Rows.lots, size)
@@ -159,14 +160,36 @@ class Assembler:
             learnt_rows=RowSketch.fit(summary.patterns, self.data.coarse),
         )
 
-    @functools.cached_property
+    @property
     def _summary(self) -> _Summary:
+        return self._first_pass[0]
+
+    @functools.cached_property
+    def _first_pass(self) -> tuple[_Summary, GuardSamples | None]:
+        """The summary and the guard's samples, which share a pass."""
         size = sample_rows(len(self.data.schema.names))
         learnt = self.learnt
         is_settled = self.holdout.is_settled
-        learnt_rows = self.data.rows.map(lambda rows: rows[learnt(rows)])
-        summaries = learnt_rows.map(lambda rows: _Summary.of(rows, is_settled(rows), size))
-        return summaries.reduce(lambda a, b: a.merged(b, size))
+
+        def summary(block: Rows) -> _Summary:
+            rows = block[learnt(block)]
+            return _Summary.of(rows, is_settled(rows), size)
+
+        summarising = Reduction(summary, lambda a, b: a.merged(b, size))
+        if not self.settings.guard.enabled:
+            return summarising.over(self.data.rows), None
+        drawing = sample_drawing(self.holdout, learnt, self.settings.seed).after(self._as_guard_sees)
+        return summarising.beside(drawing).over(self.data.rows)
+
+    @property
+    def _side(self) -> int:
+        return 1 if self.positive_share <= ORDINARY_SHARE else -1
+
+    @property
+    def _as_guard_sees(self) -> Callable[[Rows], Rows]:
+        """A function that marks new levels, and gives the ordinary class the label 0."""
+        as_later = self._as_later
+        return as_later if self._side > 0 else lambda rows: as_later(rows).but(label=1 - rows.label)
 
     @functools.cached_property
     def _as_later(self) -> Callable[[Rows], Rows]:
@@ -197,12 +220,9 @@ class Assembler:
     def _guard(self) -> tuple[NoveltyPolicy, Sample]:
         settings = self.settings
         level_counts = [len(levels) for levels in self.data.schema.levels]
-        rows = self.data.rows.map(self._as_later)
-        side = 1 if self.positive_share <= ORDINARY_SHARE else -1
-        if side < 0:
-            rows = rows.map(lambda block: block.but(label=1 - block.label))
+        side = self._side
         detector, negatives = fit_detector(
-            rows,
+            self.data.rows.map(self._as_guard_sees),
             self.holdout,
             self.learnt,
             level_counts,
@@ -210,6 +230,7 @@ class Assembler:
             settings.seed,
             self.importance,
             self.data.schema.date_places,
+            self._first_pass[1],
         )
         rare_share = self.positive_share if side > 0 else 1 - self.positive_share
         return NoveltyPolicy(detector, self.prudence, min(1.0, settings.guard.c * rare_share), side), negatives

@@ -79,17 +79,18 @@ def greedy_weights(held: HeldOut, allowed: np.ndarray, most: int, prior: Prior |
     return picks / STEPS
 
 
-def enough_members(held: HeldOut, most: int) -> int:
-    """Counts the fewest members that blend about as well as `most` do: within the noise, or within `NEGLIGIBLE`."""
-    everyone = np.ones(len(held.margins), bool)
+def enough_members(held: HeldOut, most: int) -> np.ndarray:
+    """Flags the fewest of the heaviest members that blend as well as `most` do, within the noise or `NEGLIGIBLE`."""
+    weights = greedy_weights(held, np.ones(len(held.margins), bool), most)
+    ranks = np.argsort(np.argsort(-weights, kind="stable"))
     shares = held.weight / held.weight.sum()
-    least = log_losses(greedy_weights(held, everyone, most) @ held.margins, held.positive)
-    for count in range(1, most):
-        excess = log_losses(greedy_weights(held, everyone, count) @ held.margins, held.positive) - least
+    least = log_losses(weights @ held.margins, held.positive)
+    for count in range(1, np.count_nonzero(weights)):
+        excess = log_losses(greedy_weights(held, ranks < count, count) @ held.margins, held.positive) - least
         standard_error = np.linalg.norm(shares * (excess - shares @ excess))
         if shares @ excess <= max(standard_error, NEGLIGIBLE * (shares @ least)):
-            return count
-    return most
+            return ranks < count
+    return weights > 0
 
 
 def calibrated(held: HeldOut, weights: np.ndarray) -> Blend:
@@ -106,14 +107,24 @@ def calibrated(held: HeldOut, weights: np.ndarray) -> Blend:
     return Blend(weights * slope, float(middle * (1 - slope) + shift))
 
 
-def blends(held: HeldOut, resampled: np.ndarray, most: int, calibrate: bool, prior: Prior | None = None) -> Blends:
-    """Blends the members, with and without those that learnt from resampled rows, which `resampled` flags."""
+def blends(
+    held: HeldOut,
+    resampled: np.ndarray,
+    most: int,
+    calibrate: bool,
+    prior: Prior | None = None,
+    among: np.ndarray | None = None,
+) -> Blends:
+    """Blends the members, with and without those that learnt from resampled rows, which `resampled` flags.
+
+    `among` flags the members that the chosen blend may have, if not all.
+    """
 
     def blend(allowed: np.ndarray) -> Blend:
         weights = greedy_weights(held, allowed, most, prior)
         return calibrated(held, weights) if calibrate else Blend(weights)
 
-    chosen = blend(np.ones(len(resampled), bool))
+    chosen = blend(np.ones(len(resampled), bool) if among is None else among)
     if not chosen.weights[resampled].any():
         return Blends(chosen, None, int(chosen.weights.argmax()))
     unresampled = None if resampled.all() else blend(~resampled)

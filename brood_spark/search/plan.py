@@ -35,6 +35,11 @@ class Plan:
         rest = replace(self, draw=replace(self.draw, case_control=None))
         return rest, replace(runner, data=case_control.dataset(runner.data))
 
+    def leading(self) -> "Plan":
+        """Returns the plan with its heaviest recipe alone."""
+        heaviest = max(self.ingredients, key=lambda ingredient: ingredient.weight)
+        return replace(self, ingredients=[heaviest._replace(weight=sum(each.weight for each in self.ingredients))])
+
     def fit(self, runner: Runner) -> PlanFit:
         """Fits the members to the runner's rows. The weight of a recipe that these rows refuse goes to the others."""
         with runner.data.rows.scope():

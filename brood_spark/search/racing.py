@@ -25,7 +25,8 @@ FEWEST_SEARCH_ROWS = 2000
 FIRST_ROUND = 0.2  # of that draw
 HOLDOUT_VALUES = 8_000_000  # of validation rows, which the driver holds
 WINNERS = 3
-ONE_WINNER_ROWS = 2_000_000  # from here up, a second model costs minutes
+DRAWN_WINNERS = 2  # after a case-control draw, where each has many more rows to score than to learn from
+ONE_WINNER_ROWS = 500_000  # from here up, a second model costs much more than it gains
 
 
 def raced(runner: Runner, fold: Fold, constraints: Constraints, deadline: float | None) -> Choice:
@@ -36,10 +37,11 @@ def raced(runner: Runner, fold: Fold, constraints: Constraints, deadline: float 
         data = case_control.dataset(runner.data) if case_control else runner.data
         scale = Draw.of(data.counts, settings.train.max_rows, settings.seed)
         drawn = scale.dataset(data)
-        race = _Race(replace(runner, data=replace(data, rows=drawn.rows)), thrifty=bool(case_control))
+        race = _Race(replace(runner, data=replace(data, rows=drawn.rows)))
         holdout = race.holdout(fold)
         trials = trials_for(DRAWN if case_control else LARGE, data, settings, constraints)
-        winners = race.winners([replace(trial, fold=fold, deadline=deadline) for trial in trials], holdout)
+        trials = [replace(trial, fold=fold, deadline=deadline) for trial in trials]
+        winners = race.winners(trials, holdout, DRAWN_WINNERS if case_control else WINNERS)
         log.info("Training plain XGBoost and %d winner(s) at scale", len(winners))
         finals = [plain(settings, constraints, fold), *(replace(trial, pictured=True) for trial in winners)]
         baseline, *others = replace(runner, data=drawn).results(finals)
@@ -48,7 +50,8 @@ def raced(runner: Runner, fold: Fold, constraints: Constraints, deadline: float 
     members = [_member(result, scale) for result in results]
     held = _held_out(members, holdout)
     resampled = np.array([result.trial.resamples for result in results])
-    chosen, without, shown = blends(held, resampled, race.member_count(held, len(members)), settings.train.calibrate)
+    among = enough_members(held, len(members)) if case_control else None
+    chosen, without, shown = blends(held, resampled, len(members), settings.train.calibrate, among=among)
     for place, (result, share) in enumerate(zip(results, chosen.shares, strict=True)):
         race.record(TrialRecord(result.trial.choices, bool(share), share, held.figures(place)))
     bags = [[member] for member in members]
@@ -73,14 +76,10 @@ class _Race:
     """Successive halving. The runner has the whole table's counts, and the rows of a draw that holds all others."""
 
     runner: Runner
-    thrifty: bool  # whether a member has to earn its place, as on a table so large that each takes long to score
     records: dict[str, TrialRecord] = field(default_factory=dict)  # each trial's last result
 
     def record(self, record: TrialRecord) -> None:
         self.records[repr(record.choices)] = record
-
-    def member_count(self, held: HeldOut, most: int) -> int:
-        return enough_members(held, most) if self.thrifty else most
 
     def holdout(self, fold: Fold) -> Rows:
         """Draws validation rows, weighted to stand for all."""
@@ -90,15 +89,14 @@ class _Race:
         holdout = holdout[np.argsort(holdout.lots())]
         return holdout.but(weight=draw.weights(holdout))
 
-    def winners(self, trials: Sequence[Trial], holdout: Rows) -> list[Trial]:
+    def winners(self, trials: Sequence[Trial], holdout: Rows, places: int) -> list[Trial]:
+        """Runs one round or two, and returns up to `places` trials."""
         rows = max(SEARCH_VALUES // self._width, FEWEST_SEARCH_ROWS)
-        most = WINNERS if self.runner.data.size < ONE_WINNER_ROWS else 1
-        better = self._round(trials, int(FIRST_ROUND * rows), holdout, _better_half)
-        return (
-            self._round(better, rows, holdout, lambda held: _greedy_few(held, self.member_count(held, most)))
-            if better
-            else []
-        )
+        most = places if self.runner.data.size < ONE_WINNER_ROWS else 1
+        better = self._round(trials, int(FIRST_ROUND * rows), holdout, lambda held: _better_half(held, places))
+        if len(better) <= most:  # the blend at scale decides among them
+            return better
+        return self._round(better, rows, holdout, lambda held: _greedy_few(held, most))
 
     def _round(
         self, trials: Sequence[Trial], rows: int, holdout: Rows, survivors: Callable[[HeldOut], list[int]]
@@ -153,9 +151,9 @@ def _held_out(members: Sequence[Member], holdout: Rows) -> HeldOut:
     return HeldOut(np.array(margins), holdout.label == 1, holdout.weights)
 
 
-def _better_half(held: HeldOut) -> list[int]:
+def _better_half(held: HeldOut, fewest: int) -> list[int]:
     order = np.argsort(held.log_loss(held.margins), kind="stable")
-    return sorted(order[: max(len(order) // 2, WINNERS)].tolist())
+    return sorted(order[: max(len(order) // 2, fewest)].tolist())
 
 
 def _with_an_unresampled(places: list[int], held: HeldOut, resampled: np.ndarray) -> list[int]:

@@ -30,7 +30,8 @@ def refitted(choice: Choice, tested: Pipeline, runner: Runner, assembler: Assemb
     if ensemble is None:
         return Refit(None, [f"The refit could not run, so the tested model is stored. {refusals[0]}"])
     notes = [f"The refit leaves out a recipe that could not run on all rows. {refusal}" for refusal in refusals]
-    stand_ins = (_recent_stand_ins(plan, runner, assembler) if settings.time else None) or choice.model.stand_ins
+    lighter = plan if plan is choice.plan else plan.leading()  # after a draw, so many rows need no blend
+    stand_ins = (_recent_stand_ins(lighter, runner, assembler) if settings.time else None) or choice.model.stand_ins
     assembled = assembler.pipeline(Classifier(ensemble, stand_ins), settings.guard.enabled, settings.train.calibrate)
     pipeline = assembler.monitored(assembled)
     if settings.train.alert_budget is None and assembled.measured.positive_rows < FEWEST_POSITIVES:

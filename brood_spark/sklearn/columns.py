@@ -98,7 +98,7 @@ def _shared_objects(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None
     if len(set(map(id, objects[:PROBED_OBJECTS]))) > PROBED_OBJECTS // 2:
         return None
     addresses = np.frombuffer(objects.tobytes(), np.uintp)
-    places = np.empty(len(objects), np.int16)
+    places = np.empty(len(objects), np.int32)
     first_rows = np.empty(SHARED_OBJECTS, np.intp)
     count = number_addresses(addresses, np.zeros((2 * SHARED_OBJECTS, 2), np.uint64), places, first_rows)
     return None if count < 0 else (objects[first_rows[:count]], places)

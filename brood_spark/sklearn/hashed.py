@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from brood_spark.core.blocks import Blocks
-from brood_spark.core.hash_kernels import hash_columns
+from brood_spark.core.hash_kernels import hash_columns, look_up_levels
 from brood_spark.core.hashing import hash_values, mix
 from brood_spark.core.rows import Rows, row_key
 from brood_spark.core.threads import slices
@@ -65,7 +65,7 @@ class _Coded(NamedTuple):
         by_code = np.concatenate([[0], pd.util.hash_array(np.array(levels, object), categorize=False).view("i8"), [1]])
         if rows is not None:
             codes = codes[value_places]
-        return _Coded(value_places if rows is None else rows, codes, by_code[codes])
+        return _Coded(np.array(value_places) if rows is None else rows, codes, by_code[codes])
 
 
 def _rows(label: np.ndarray, hash_numbers: Callable[[slice], np.ndarray], coded: list[_Coded]) -> Blocks[Rows]:
@@ -73,11 +73,9 @@ def _rows(label: np.ndarray, hash_numbers: Callable[[slice], np.ndarray], coded:
         n = part.stop - part.start
         x = np.empty((n, 0))
         levels = np.empty((n, len(coded)), np.int32, order="F")
-        text_hash = np.zeros(1, np.int64)
+        text_hash = np.zeros(n, np.int64)
         for place, column in enumerate(coded):
-            places = column.places[part].astype(np.intp)
-            column.codes.take(places, out=levels[:, place], mode="clip")  # in the default mode, NumPy buffers `out`
-            text_hash = mix(text_hash, column.text_hashes.take(places))
+            look_up_levels(column.places[part], column.codes, column.text_hashes, levels[:, place], text_hash)
         hashed = hash_numbers(part)
         key = row_key(x, label[part], hashed)
         return Rows(

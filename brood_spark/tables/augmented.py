@@ -13,6 +13,7 @@ from brood_spark.core.blocks import Blocks
 from brood_spark.core.hashing import mix
 from brood_spark.core.rows import BROOD, NULL_LEVEL, REAL, Rows
 from brood_spark.core.settings import split_method
+from brood_spark.sampling.made import Seeds
 from brood_spark.sampling.methods import Added, RealQuotas, Targets
 from brood_spark.sampling.quotas import ALL, copy_numbers, dealt, is_disputed, joined
 from brood_spark.tables.description import Description
@@ -179,7 +180,7 @@ class Augmented:
 
         width = len(self.schema)
         sizes = (added.size, int(self.description.counts.sum()) * width)
-        pairs = with_parents(_children(added), keys_of, source.batches().map(parents), sizes, width)
+        pairs = with_parents(_children(added), keys_of, source.batches().map(parents), sizes, width, _kin([added]))
         return pairs.map(lambda pair: self._artificial(pair[0], _columns(pair[1])))
 
     def _new_rows(self, source: Source, added: Sequence[Added]) -> Blocks[pa.Table]:
@@ -193,7 +194,7 @@ class Augmented:
 
         sizes = (sum(part.size for part in added), int(description.counts.sum()) * len(description.carried))
         carried = source.batches(description.carried).map(parents)
-        pairs = with_parents(children, lambda rows: rows.source, carried, sizes, len(self.schema))
+        pairs = with_parents(children, lambda rows: rows.source, carried, sizes, len(self.schema), _kin(added))
         return pairs.map(lambda pair: self._artificial(pair[0], _columns(pair[1]) | self._features(pair[0].rows)))
 
     def _features(self, rows: Rows) -> dict[str, pa.Array]:
@@ -252,6 +253,14 @@ def _settled(_: int, arrivals: Iterator[_Copies]) -> list[pa.Table]:
 def _children(added: Added) -> Blocks[Children]:
     method = added.method
     return added.rows.flat_map(lambda rows: [Children(method, rows)] if len(rows) else [])
+
+
+def _kin(added: Sequence[Added]) -> Seeds:
+    """Returns the seeds of each step's rows, or the rows themselves where those are fewer."""
+    each = [
+        part.seeds if part.seeds and part.seeds.count < part.size else Seeds(part.rows, part.size) for part in added
+    ]
+    return Seeds(joined([seeds.rows for seeds in each]), sum(seeds.count for seeds in each))
 
 
 def _columns(table: pa.Table) -> dict[str, pa.Array]:

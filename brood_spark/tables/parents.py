@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from brood_spark.core.blocks import Blocks
 from brood_spark.core.rows import Rows, distinct, is_among
+from brood_spark.sampling.made import Seeds
 from brood_spark.sampling.quotas import dealt
 
 JOINED_VALUES = 1 << 24  # in one part of the join
-LISTED_PARENTS = 2_000_000  # up to this many children, only their own parents are sent
+LISTED_PARENTS = 2_000_000  # up to this many are listed first, so that no other real row has to move
 BROADCAST_PARENTS = 200_000  # this many, in as many bytes as follow, go to every task, and no child has to move
 BROADCAST_BYTES = 1 << 24
 
@@ -46,14 +47,15 @@ def with_parents(
     parents: Blocks[Parents],
     sizes: tuple[int, int],
     width: int,
+    kin: Seeds,
 ) -> Blocks[tuple[Children, pa.Table]]:
     """Pairs each block of artificial rows with a table that holds each row's parent.
 
-    `sizes` count the artificial rows and the parents' values.
+    `sizes` count the artificial rows and the parents' values. `kin` are rows that have every key that a child has.
     """
     count, parent_values = sizes
-    if count <= LISTED_PARENTS:
-        listed = children.map(lambda block: distinct(keys_of(block.rows)))
+    if kin.count <= LISTED_PARENTS:
+        listed = kin.rows.map(lambda rows: distinct(keys_of(rows)))
         wanted = listed.reduce(lambda a, b: distinct(np.concatenate([a, b])))
         parents = parents.map(lambda block: block.take(np.flatnonzero(is_among(block.keys, wanted))))
         parent_values = 0

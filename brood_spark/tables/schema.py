@@ -13,6 +13,8 @@ from brood_spark.core.rows import Rows
 from brood_spark.tables.levels import LevelCodes
 from brood_spark.tables.source import column_of
 
+SPARE_VALUES = 8
+
 
 class Features(NamedTuple):
     x: np.ndarray  # (n, p): NaN is missing
@@ -77,7 +79,8 @@ class Schema:
 
     def features(self, table: pa.Table) -> Features:
         """Turns a batch into arrays. Its numeric features must hold numbers, and not text."""
-        x = np.empty((len(self.numeric), len(table)))
+        # Without the spare values, the columns of a full block share cache lines and transpose ten times slower.
+        x = np.empty((len(self.numeric), len(table) + SPARE_VALUES))[:, : len(table)]
         for i, name in enumerate(self.numeric):
             x[i] = doubles(column_of(table, name))
         levels = np.empty((len(table), len(self.categorical)), np.int32)

@@ -23,6 +23,7 @@ from brood_spark.core.hashing import mix
 from brood_spark.engines.spark.cluster import Cluster
 from brood_spark.engines.spark.columns import unconstrained
 from brood_spark.engines.spark.packing import SCHEMA, pack, routes_to, rows_of, unpack
+from brood_spark.engines.spark.progress import show_from_task
 from brood_spark.errors import InputError
 
 T = TypeVar("T")
@@ -123,10 +124,12 @@ class SparkBlocks(Blocks[T]):
     def together(self, parts: int, function: Callable[[Gang, Iterator[V]], Iterable[U]]) -> list[U]:
         def read(frames: Iterator[Any]) -> Iterable[U]:
             if parts == 1:
-                return function(Gang(), _values(frames))
+                return function(Gang(show=show_from_task), _values(frames))
             context = BarrierTaskContext.get()
             host = context.getTaskInfos()[0].address.rpartition(":")[0].strip("[]")
-            return function(Gang(context.partitionId(), parts, host, context.allGather), _values(frames))
+            return function(
+                Gang(context.partitionId(), parts, host, context.allGather, show_from_task), _values(frames)
+            )
 
         gang: SparkBlocks[U] = SparkBlocks(self.engine, [_Source(self._shuffled(parts), read, parts)])
         return gang.collect(barrier=parts > 1)

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from types import TracebackType
 from typing import Self
 
+from brood_spark.core.progress import log
+from brood_spark.engines.spark.progress import FROM_TASK
 from brood_spark.errors import InputError
 
 KEPT_LINES = 60
@@ -19,7 +21,10 @@ STREAMS = (1, 2)  # standard output and standard error
 
 
 class JvmOutput:
-    """A context that captures the JVM's output, and adds its last lines as a note to an unexpected error."""
+    """A context that captures the JVM's output, and adds its last lines as a note to an unexpected error.
+
+    It passes on the progress lines of tasks.
+    """
 
     def __init__(self) -> None:
         self.lines: deque[str] = deque(maxlen=KEPT_LINES)
@@ -58,5 +63,7 @@ class JvmOutput:
     def _read(self, descriptor: int) -> None:
         with open(descriptor, errors="replace") as stream:
             for line in stream:
-                if line.strip():
+                if line.startswith(FROM_TASK):
+                    log.info("%s", line.removeprefix(FROM_TASK).rstrip())
+                elif line.strip():
                     self.lines.append(line.rstrip())

@@ -2,8 +2,6 @@
 
 import os
 import sys
-import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
@@ -12,35 +10,38 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from brood_spark.core.progress import log, time_left
 from brood_spark.core.threads import core_count
 from brood_spark.engines.java import missing_java
 from brood_spark.engines.local import machine_memory
 from brood_spark.engines.spark.engine import SparkEngine
 from brood_spark.engines.spark.jvm_output import JvmOutput
+from brood_spark.engines.spark.progress import stage_progress
 from brood_spark.errors import InputError
 
-PROGRESS_SECONDS = 10
 # Spark's default, INT96, is deprecated, and other readers take it for nanoseconds without a time zone.
 WRITING = {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}
 JAVA_OPTIONS = (
     "-XX:+UseParallelGC",
+    "-XX:MetaspaceSize=200m",  # or loading Spark's classes sets off several full collections
     "-XX:+IgnoreUnrecognizedVMOptions",  # the next is for Linux alone
     "-XX:+UseTransparentHugePages",
     "-Darrow.enable_unsafe_memory_access=true",
 )
 
+# For a JVM that only moves blocks between Python workers, the optimising compiler costs more than it gains.
+QUICK_COMPILER = "-XX:TieredStopAtLevel=1"
 
-def local_properties() -> dict[str, str]:
+
+def local_properties(python_reads: bool = False) -> dict[str, str]:
     """Returns the Spark properties for local mode: bound to loopback, and sized to the machine.
 
-    Python workers need memory too, so the JVM gets a quarter.
+    Python workers need memory too, so the JVM gets a quarter. `python_reads` says that they read and write all files.
     """
     return {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": f"{max(machine_memory() // 4 >> 20, 1024)}m",
-        "spark.driver.extraJavaOptions": " ".join(JAVA_OPTIONS),
+        "spark.driver.extraJavaOptions": " ".join([*JAVA_OPTIONS, *[QUICK_COMPILER] * python_reads]),
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(4 * core_count()),
         "spark.python.daemon.module": "brood_spark.daemon",
@@ -59,18 +60,20 @@ def local_properties() -> dict[str, str]:
 
 
 @contextmanager
-def engine_for(master: str | None, tables: bool = False) -> Iterator[SparkEngine]:
+def engine_for(master: str | None, tables: bool = False, python_reads: bool = False) -> Iterator[SparkEngine]:
     """Yields an engine on the active Spark session or on a new one, and stops only a session that it started.
 
-    With `tables`, a new session has the Hive catalog.
+    With `tables`, a new session has the Hive catalog. `python_reads` is as for `local_properties`.
     """
     with ExitStack() as stack:
-        engine = SparkEngine(SparkSession.getActiveSession() or stack.enter_context(_started(master, tables)))
-        with engine.scope(), _stage_progress(engine):
+        engine = SparkEngine(
+            SparkSession.getActiveSession() or stack.enter_context(_started(master, tables, python_reads))
+        )
+        with engine.scope(), stage_progress(engine):
             yield engine
 
 
-def _started(master: str | None, tables: bool) -> AbstractContextManager[SparkSession]:
+def _started(master: str | None, tables: bool, python_reads: bool) -> AbstractContextManager[SparkSession]:
     """Starts or connects to a Spark session, and returns a context that stops it on exit."""
     _silence_query_errors()
     if remote := master if (master or "").startswith("sc://") else not master and os.environ.get("SPARK_REMOTE"):
@@ -79,7 +82,7 @@ def _started(master: str | None, tables: bool) -> AbstractContextManager[SparkSe
     if tables:
         builder = builder.enableHiveSupport()
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
-        return _in_new_jvm(builder, master or f"local[{core_count()}]")
+        return _in_new_jvm(builder, master or f"local[{core_count()}]", python_reads)
     spark = (builder.master(master) if master else builder).getOrCreate()  # in the JVM of spark-submit
     spark.sparkContext.setLogLevel("WARN")
     _set_unless_given(spark, WRITING)
@@ -87,14 +90,14 @@ def _started(master: str | None, tables: bool) -> AbstractContextManager[SparkSe
 
 
 @contextmanager
-def _in_new_jvm(builder: SparkSession.Builder, master: str) -> Iterator[SparkSession]:
+def _in_new_jvm(builder: SparkSession.Builder, master: str, python_reads: bool) -> Iterator[SparkSession]:
     if message := missing_java(pyspark.__version__):
         raise InputError(message)
     properties = {"spark.master": master, "spark.log.level": "OFF"}  # a failure arrives as an exception
     if master.startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ["PYSPARK_PYTHON"] = sys.executable
-        properties |= local_properties()
+        properties |= local_properties(python_reads)
     with JvmOutput() as output:
         try:
             with output.inherited():
@@ -123,28 +126,3 @@ def _silence_query_errors() -> None:
 
         for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
             PySparkLogger.getLogger(name).disabled = True
-
-
-@contextmanager
-def _stage_progress(engine: SparkEngine) -> Iterator[None]:
-    """Logs the progress of long stages, except on Spark Connect, which has no status tracker."""
-    done = threading.Event()
-
-    def watch() -> None:
-        tracker = engine.spark.sparkContext.statusTracker()
-        first_seen: dict[int, tuple[float, int]] = {}
-        while not done.wait(PROGRESS_SECONDS):
-            for stage in filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())):
-                finished = stage.numCompletedTasks
-                total = stage.numTasks
-                since, before = first_seen.setdefault(stage.stageId, (time.monotonic(), finished))
-                left = f", {time_left(since, finished - before, total - before)}" if finished > before else ""
-                log.info("  %d of %d tasks done%s", finished, total, left)
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    if not engine.connect:
-        watcher.start()
-    try:
-        yield
-    finally:
-        done.set()

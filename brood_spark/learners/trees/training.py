@@ -16,7 +16,7 @@ from scipy import optimize, special
 from threadpoolctl import threadpool_limits
 
 from brood_spark.core.blocks import Blocks, Gang
-from brood_spark.core.progress import log, time_left
+from brood_spark.core.progress import time_left
 from brood_spark.core.rows import BROOD
 from brood_spark.core.threads import thread_count
 from brood_spark.learners.base import WorkerRows
@@ -72,16 +72,16 @@ class Booster:
         del training, validation
         with _connected(gang), _allowed(self.threads), xgb.config_context(verbosity=0):
             shift = self.shift or 0.0
-            booster = self._train(train, valid, shift)
+            booster = self._train(train, valid, shift, gang)
             if self.shift is None and _total(len(valid.target)):
                 shift = best_shift(booster_margins(booster, valid.matrix), valid)
                 if _total((train.origin == BROOD).sum()):  # train again, so that the shift lands on the targets
-                    booster = self._train(train, valid, shift)
+                    booster = self._train(train, valid, shift, gang)
             trees = Trees(bytes(booster.save_raw("ubj")) if gang.rank == 0 else b"")
         seen = WorkerRows(*np.bincount(train.origin, minlength=3).tolist())
         return [(gang.rank, Boosted(trees, shift, booster.num_boosted_rounds(), (seen,)))]
 
-    def _train(self, train: Examples, valid: Examples, shift: float) -> xgb.Booster:
+    def _train(self, train: Examples, valid: Examples, shift: float, gang: Gang) -> xgb.Booster:
         threads = (self.threads or thread_count()) if train.matrix.size >= THREADED_VALUES else 1
         fixed = {"objective": "binary:logistic", "eval_metric": "logloss", "nthread": threads}
         params = parameters(DEFAULTS, fixed, self.params)
@@ -100,7 +100,7 @@ class Booster:
         data = binned(
             train, train.weight, base_margin=special.logit(params["base_score"]) + shift * samples if shifted else None
         )
-        watch = [_Watch(rounds, self.deadline)]
+        watch = [_Watch(rounds, self.deadline, gang)]
         if not patience or not _total(len(valid.target)):
             return xgb.train(params, data, rounds, callbacks=watch)
         # Validation rows are weighted as training rows were, or the inflated odds would stop training at once.
@@ -116,15 +116,16 @@ class Booster:
 class _Watch(xgb.callback.TrainingCallback):
     """Shows progress, and stops all workers together at the deadline."""
 
-    def __init__(self, rounds: int, deadline: float | None) -> None:
+    def __init__(self, rounds: int, deadline: float | None, gang: Gang) -> None:
+        self.gang = gang
         self.rounds = rounds
         self.deadline = deadline
         self.started = self.shown = time.monotonic()
 
     def before_iteration(self, model: xgb.Booster, epoch: int, evals_log: object) -> bool:
-        if epoch and time.monotonic() - self.shown > PROGRESS_SECONDS:
+        if epoch and self.gang.rank == 0 and time.monotonic() - self.shown > PROGRESS_SECONDS:
             left = time_left(self.started, epoch, self.rounds)
-            log.info("  %d of at most %d rounds of trees done, %s unless they stop early", epoch, self.rounds, left)
+            self.gang.show(f"  {epoch} of at most {self.rounds} rounds of trees done, {left} unless they stop early")
             self.shown = time.monotonic()
         return bool(epoch and self.deadline and _total(time.time() > self.deadline))
 

@@ -41,4 +41,5 @@ class SparkContainer(Container[DataFrame]):
         real = real_rows(filtered(self.frame, where), lookup, schema)
         if real is None:
             return None
-        return functools.reduce(lambda a, b: a.union(b), (to_frame(tables, schema) for tables in artificial), real)
+        made = [to_frame(tables, schema) for tables in artificial]  # first, since their tasks are the longest
+        return functools.reduce(lambda a, b: a.union(b), [*made, real])
