@@ -11,6 +11,7 @@ from benchmarks import (
     guard,
     history,
     in_memory,
+    interfaces,
     members,
     on_spark,
     papers,
@@ -23,7 +24,7 @@ from benchmarks.data import Data
 from brood_spark.core.threads import thread_count
 
 SPEED = {**in_memory.BENCHMARKS, **on_spark.BENCHMARKS, **undersampling.BENCHMARKS, **serving.BENCHMARKS}
-SPEED |= history.BENCHMARKS | payments.BENCHMARKS
+SPEED |= history.BENCHMARKS | payments.BENCHMARKS | interfaces.BENCHMARKS
 QUALITY = {**papers.BENCHMARKS, **simulation.BENCHMARKS, **undersampling.QUALITY, **guard.BENCHMARKS, **auto.BENCHMARKS}
 QUALITY |= events.BENCHMARKS | classes.QUALITY
 ALL = SPEED | QUALITY | members.BENCHMARKS | on_spark.LONG | history.LONG | classes.LONG

@@ -1,5 +1,6 @@
 """Statistics that must not depend on how a table is cut, and the Spark engine's operations."""
 
+import operator
 import statistics
 from fractions import Fraction
 
@@ -10,11 +11,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from brood_spark.core import ranks
-from brood_spark.core.hashing import Draws
+from brood_spark.core.hashing import Draws, mix
 from brood_spark.core.moments import Moments
+from brood_spark.core.reductions import Reduction
 from brood_spark.core.rows import Rows, row_key
 from brood_spark.core.survey import sample
-from brood_spark.engines.local import Local
+from brood_spark.engines.local import Local, Streamed
 from brood_spark.engines.spark.blocks import SparkBlocks
 from brood_spark.sampling import cells
 from brood_spark.sampling.cells import Cells
@@ -126,3 +128,33 @@ def test_spark_shuffles_large_items_in_rank_order_one_part_to_a_task(engine):
     parts = items.shuffle(10, received)
     assert sorted(parts.collect()) == [(p, p, [(i, 50_000) for i in range(50 + p, -1, -10)]) for p in range(10)]
     assert parts.map(lambda part: part[0]).reduce(int.__add__) == 45
+
+
+@pytest.mark.parametrize("sampled", [[], [3.0], [-9.0, 99.0], list(range(40))], ids=len)
+def test_quantiles_are_exact_whatever_sample_they_start_from(sampled):
+    values = np.random.default_rng(0).integers(0, 40, 999) + np.resize([0, 0.5, 0], 999)
+    shares = [0, 0.1, 0.5, 0.9, 1]
+    found = ranks.quantiles(
+        Local(np.split(values, 9)), lambda block: [block], [999], shares, [np.array(sampled, float)]
+    )
+    np.testing.assert_allclose(found[0], np.quantile(values, shares))
+
+
+def test_many_values_hash_as_single_ones_do():
+    values = np.random.default_rng(0).integers(-(2**63), 2**63, (1500, 2))
+    np.testing.assert_array_equal(mix(7, *values.T), [mix(7, *pair)[0] for pair in values])
+    np.testing.assert_array_equal(mix(values.T)[1], [mix(value)[0] for value in values[:, 1]])
+
+
+def test_rebalancing_spreads_one_tasks_items_over_all(engine):
+    lopsided = engine.spread(range(2), lambda number: range(10) if number else ())
+    by_task = lopsided.rebalanced().by_task(lambda items: [list(items)]).collect()
+    assert sorted(map(sorted, by_task)) == [[0, 2, 4, 6, 8], [1, 3, 5, 7, 9]]
+
+
+def test_two_reductions_share_one_pass():
+    read = []
+    blocks = Streamed(lambda: (read.append(number) or number for number in (3, 1, 2)))
+    total = Reduction(lambda number: number, operator.add).after(lambda number: 10 * number)
+    assert total.beside(Reduction(lambda number: number, min)).over(blocks) == (60, 1)
+    assert read == [3, 1, 2]

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
-from brood_spark.geometry import neighbours, spacing
+from brood_spark.geometry import clearance, neighbours, spacing
 from brood_spark.geometry.clearance import clear
 from brood_spark.geometry.tree import build
 from brood_spark.sampling.directions import mitchell
@@ -70,3 +70,19 @@ def test_the_spacing_pass_is_sequential():
         kept[i] = not (near & kept & (samples.owner < samples.owner[i])).any()
     assert 0.1 < kept.mean() < 0.9
     np.testing.assert_array_equal(spacing.settle(samples, 1.2), kept)
+
+
+@pytest.mark.parametrize(("d", "offset"), [(2, 0), (12, 0), (12, 1e6)])
+def test_clearance_near_a_sheet_equals_brute_force(d, offset, monkeypatch):
+    monkeypatch.setattr(clearance, "QUERY_VALUES", 32 * 50)
+    random = np.random.default_rng(d)
+    points = random.normal(size=(6000, 2)) @ random.normal(size=(2, d)) + 0.05 * random.normal(size=(6000, d)) + offset
+    directions = random.normal(size=(40, d))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    queries = points[np.argsort(-np.abs(points[:, 0] - offset))[:600:5]]
+    radii, lengths = random.uniform(0.25, 0.3, 6000), random.uniform(0.25, 0.6, 120)
+    found = clearance.clear(build(points, 32), radii, queries, lengths, directions, np.ones((120, 40), bool))
+    candidates = (queries[:, None] + lengths[:, None, None] * directions).reshape(-1, d)
+    expected = (cdist(candidates, points) >= radii).all(axis=1).reshape(120, 40)
+    assert 0.02 < expected.mean() < 0.98
+    np.testing.assert_array_equal(found, expected)

@@ -19,7 +19,7 @@ from brood_spark.engines.local import Local
 from brood_spark.guard import samples as guard_samples
 from brood_spark.guard.detector import NoveltyDetector
 from brood_spark.guard.fitting import fit_detector
-from brood_spark.guard.mixtures import Mixtures
+from brood_spark.guard.mixtures import Mixtures, fit_mixtures
 from brood_spark.guard.queue import Queue
 from brood_spark.guard.samples import Sample
 from brood_spark.guard.scale import fit_scale
@@ -337,3 +337,13 @@ def test_the_guard_gets_its_share_of_the_false_alerts(ordinary, share, monkeypat
     alerts = np.argsort(-queue.priority(novelty, margins(ordinary)))[:1500]
     by_novelty = novelty[alerts] > queue.suspicion(margins(ordinary)[alerts]) - queue.handicap
     assert by_novelty.mean() == pytest.approx(share, abs=0.06)
+
+
+def test_skipping_unraised_flags_leaves_the_distances_as_defined():
+    random = np.random.default_rng(0)
+    for numbers in (0, 3):
+        points = np.hstack([random.normal(size=(600, numbers)), 0.7 * (random.random((600, 5)) < 0.3)])
+        mixtures = fit_mixtures(points, np.ones(600, int), 0)
+        offsets = points[:, None, None] - mixtures.means
+        costs = np.einsum("nmki,mkij,nmkj->nmk", offsets, mixtures.precisions, offsets) + mixtures.penalties
+        np.testing.assert_allclose(mixtures.distances(points, flags=5), np.sqrt(costs.min(axis=2)).mean(axis=1))

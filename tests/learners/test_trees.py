@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import xgboost as xgb
 
-from brood_spark.learners.trees import row_shapley, shapley
+from brood_spark.learners.trees import predictor, row_shapley, shapley
+from brood_spark.learners.trees.nodes import Nodes
 from brood_spark.learners.trees.predictor import Trees
+from brood_spark.learners.trees.sweep import Sweep
 
 RANDOM = np.random.default_rng(0)
 MATRIX = np.column_stack([RANDOM.normal(size=(1500, 3)), RANDOM.integers(0, 9, (1500, 2))]).astype("f4")
@@ -39,6 +41,24 @@ def test_a_walked_row_gets_xgboosts_margin(params):
     rows = np.vstack([MATRIX[:200], [[0, 0, 0, 0, 40]]]).astype("f4")
     walked = [trees.margins_of_one(row[None])[0] for row in rows]
     np.testing.assert_allclose(walked, trees.margins(rows), rtol=0, atol=1e-6 if "booster" in params else 0)
+
+
+@kinds_of_trees
+def test_many_rows_get_xgboosts_very_bits(params, monkeypatch):
+    monkeypatch.setattr(predictor, "SWEPT_ROWS", 0)
+    trees = trees_of(**params)
+    rows = np.vstack([MATRIX, MATRIX, [[3e37, -3e37, 0, 0, 40], [0, 0, 0, 0, 900]]]).astype("f4")
+    expected = trees.booster.inplace_predict(rows, predict_type="margin")
+    np.testing.assert_array_equal(trees.margins(rows), expected)
+    if "booster" not in params and "max_leaves" not in params:
+        np.testing.assert_array_equal(Sweep.of(Nodes.of(trees.booster), 5).margins(rows), expected)
+
+
+def test_a_sweep_that_disagrees_with_xgboost_is_not_used(monkeypatch):
+    monkeypatch.setattr(predictor, "SWEPT_ROWS", 0)
+    monkeypatch.setattr(Sweep, "margins", lambda self, matrix: np.zeros(len(matrix)))
+    trees = trees_of(max_depth=3)
+    np.testing.assert_array_equal(trees.margins(MATRIX), trees.booster.predict(DATA, output_margin=True))
 
 
 @kinds_of_trees

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from scipy import special
 from sklearn.metrics import roc_auc_score
 
 import brood_spark
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import validated
 from brood_spark.search import case_control, choosing
+from brood_spark.search.blending import HeldOut, enough_members
 from brood_spark.search.case_control import CaseControl
 from tests.data import blobs, payments
 from tests.learners.test_models import dataset
@@ -43,3 +45,25 @@ def test_a_model_of_the_draw_has_true_probabilities_on_both_engines(any_frame):
     np.testing.assert_allclose(
         brood_spark.train(table[::-1], "label", **options).predict(later).probability, probability
     )
+
+
+def test_a_member_that_adds_nothing_is_left_out_and_one_that_does_is_kept():
+    random = np.random.default_rng(0)
+    first, second, noise = random.normal(size=(3, 20_000))
+    positive = random.random(20_000) < special.expit(first + second)
+    like_twins = np.array([first + second + 0.05 * noise, first + second - 0.05 * noise])
+    assert enough_members(HeldOut(like_twins, positive, np.ones(20_000)), 2).sum() == 1
+    halves = np.array([2 * first, 3 * noise, 2 * second])
+    assert enough_members(HeldOut(halves, positive, np.ones(20_000)), 3).tolist() == [True, False, True]
+
+
+def test_under_time_the_stored_model_of_a_draw_keeps_its_alert_budget_on_later_rows(any_frame):
+    table, later = payments(30_000).assign(day=np.arange(30_000) / 300), payments(20_000, 1)
+    options = {"negatives_per_positive": 3, "trials": 2, "alert_budget": 0.05}
+    model = brood_spark.train(
+        any_frame(table), "label", time="day", train=options, xgboost={"n_estimators": 30, "eta": 0.3}
+    )
+    scored = model.predict(later)
+    assert model.report["refit"] and "weighted draw" in model.report["notes"][0]
+    assert scored.prediction.mean() == pytest.approx(0.05, abs=0.012)
+    assert scored.probability.mean() == pytest.approx(later.label.mean(), rel=0.15)

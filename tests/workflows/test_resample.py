@@ -14,6 +14,7 @@ from brood_spark.core.settings import validated
 from brood_spark.engines.spark.blocks import SparkBlocks
 from brood_spark.errors import InputError
 from brood_spark.sklearn import BROOD
+from brood_spark.tables import parents
 from brood_spark.tables.describe import describe
 from brood_spark.tables.spark.frames import frame_source, to_frame
 from brood_spark.workflows.resample import augment
@@ -221,3 +222,46 @@ def test_one_hot_columns_stay_one_hot(any_frame):
     assert set(found.filter(like="town_").sum(axis=1)) == {0, 1}
     assert (found.filter(like="day_").max(axis=1) == 1).all()
     assert (found.filter(like="day_").sum(axis=1) == 1).all()
+
+
+@pytest.mark.parametrize("method", ["smote", "brood", "weights", "random"])
+@pytest.mark.parametrize("labels", [(0, 1), ("no", " yes"), (False, True)], ids=str)
+def test_real_rows_that_stay_in_the_jvm_equal_those_from_memory(to_spark, method, labels):
+    X, y = blobs(300, 2)
+    label = pd.Series([None if row == 17 else labels[number] for row, number in enumerate(y)]).convert_dtypes()
+    table = pd.DataFrame(
+        {
+            "id": np.arange(300) * 3,
+            "a.b": np.where(np.arange(300) == 15, np.inf, X[:, 0]),
+            "whole": (10 * X[:, 1]).astype("int32"),
+            "weight": np.arange(300) % 4 + 1,
+            "note`s": [f"note {row}" for row in range(300)],
+            "label": label,
+        }
+    )
+    options = {"id": "id", "weight": "weight", "exclude": "note`s", "positive": labels[1]}
+    result = brood_spark.resample(to_spark(table), "label", method, where="id >= 30", **options)
+    real_part = result._jdf.queryExecution().optimizedPlan().toString().split("\n+- ")[-1]
+    assert "MapInArrow" not in real_part
+    expected = to_spark(brood_spark.resample(table[table.id >= 30], "label", method, **options))
+    assert_df_equality(
+        result.toDF(*"abcdefghijk"), expected.toDF(*"abcdefghijk"), ignore_row_order=True, ignore_nullable=True
+    )
+
+
+def test_few_artificial_rows_need_no_second_reading_of_the_table(to_spark):
+    table = to_spark(frame_of(*blobs()).reset_index())
+    for method in ("smote", "brood"):
+        plan = brood_spark.resample(table, "label", method, id="index", engine={"cell_rows": 100})._jdf.queryExecution()
+        assert plan.optimizedPlan().toString().count("parquet") == 1
+
+
+@pytest.mark.parametrize("limit", ["BROADCAST_BYTES", "BROADCAST_PARENTS", "LISTED_PARENTS"])
+def test_every_way_to_the_parents_gives_the_same_rows(monkeypatch, limit):
+    table = frame_of(*blobs()).reset_index()
+    expected = brood_spark.resample(table, "label", "smote+brood", id="index")
+    assert set(expected._parent) <= set(table["index"])
+    monkeypatch.setattr(parents, limit, 0)
+    pd.testing.assert_frame_equal(
+        in_order(brood_spark.resample(table, "label", "smote+brood", id="index")), in_order(expected)
+    )
