@@ -55,18 +55,22 @@ def _on_a_dataframe(data: Data, table: Path) -> None:
             "brood": lambda: brood_spark.resample(frame, "label", "brood", **roles),
             "smote, without an id": lambda: brood_spark.resample(frame, "label", "smote", exclude=[*roles.values()]),
         }
-        if (model := data.work / "payments-model").exists():  # `against_xgboost_spark` leaves it
-            work["predict"] = lambda: brood_spark.load_model(model).predict(frame)
         header(
             "Written out", "Seconds", f"Over the first copy, {first_copy:.1f} s", f"Over the second, {warm_copy:.1f} s"
         )
-        for name, make in work.items():
-            seconds = timed(lambda make=make: make().write.parquet(folder, "overwrite")).seconds
+
+        def shown(name: str, seconds: float) -> None:
             row(name, seconds, f"{seconds / first_copy:.1f}×", f"{seconds / warm_copy:.1f}×")
+
+        for name, make in work.items():
+            shown(name, timed(lambda make=make: make().write.parquet(folder, "overwrite")).seconds)
+        training = timed(brood_spark.train, frame, "label", time="paid_at", **roles)
+        shown("train", training.seconds)
+        shown("predict", timed(lambda: training.result.predict(frame).write.parquet(folder, "overwrite")).seconds)
 
 
 def on_a_dataframe(data: Data) -> None:
-    """Resamples a caller's DataFrame and writes it out. Its rows pass through the JVM, as a cluster's do."""
+    """Resamples a caller's DataFrame, trains on it and scores it. Its rows pass through the JVM, as a cluster's do."""
     apart(_on_a_dataframe, data, _table(data))
 
 

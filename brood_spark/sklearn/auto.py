@@ -82,8 +82,8 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Chooses and fits the model. Whole weights of up to ten count as that many copies of a row."""
+        labels = column_or_1d(validate_data(self, y=y), warn=True)  # first, since it forgets the features' names
         table = self._table(X, reset=True)
-        labels = column_or_1d(validate_data(self, y=y, reset=False), warn=True)
         check_consistent_length(table, labels)
         check_classification_targets(labels)
         table = _weighted(table.assign(**{LABEL: np.unique(labels, return_inverse=True)[1]}), sample_weight)

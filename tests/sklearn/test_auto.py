@@ -21,6 +21,7 @@ def test_it_keeps_scikit_learns_rules_and_its_example_runs():
     assert doctest.testmod(auto).failed == 0
 
 
+@pytest.mark.filterwarnings("error:X does not have valid feature names")
 def test_it_learns_from_a_raw_frame_with_dates_and_words():
     random = np.random.default_rng(0)
     table = payments(4000).assign(
