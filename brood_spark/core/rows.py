@@ -83,6 +83,15 @@ class Rows:
     def _arrays(self) -> dict[str, np.ndarray]:
         return {name: array for name, array in vars(self).items() if array is not None}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Leaves out the fields that hold only their usual value, since every cached byte is sent on every pass."""
+        arrays = self._arrays()
+        for name, usual in _USUAL.items():
+            values = arrays[name]
+            if values.dtype == usual.dtype and (np.isnan(values) if np.isnan(usual) else values == usual).all():
+                del arrays[name]
+        return _unpickled, (arrays,)
+
     def __len__(self) -> int:
         return len(self.label)
 
@@ -150,6 +159,14 @@ class Rows:
             source=np.minimum.reduceat(self.source[order], starts),
             fold=None if self.fold is None else np.minimum.reduceat(self.fold[order], starts),
         )
+
+
+_USUAL: dict[str, np.number] = {"origin": np.int8(REAL), "score": np.float64(np.nan), "copies": np.int64(1)}
+
+
+def _unpickled(arrays: dict[str, np.ndarray]) -> Rows:
+    usual = {name: np.full(len(arrays["label"]), value) for name, value in _USUAL.items() if name not in arrays}
+    return Rows(**arrays, **usual)
 
 
 def in_large_blocks(blocks: Iterable[Rows], most: int) -> Iterator[Rows]:

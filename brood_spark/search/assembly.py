@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from brood_spark.core.blocks import Blocks, without_empty
+from brood_spark.core.compiled import kernel
 from brood_spark.core.reductions import Reduction
 from brood_spark.core.rows import Rows
 from brood_spark.core.settings import Settings
@@ -60,6 +61,16 @@ class _HeldOutBlock(NamedTuple):
     in_validation: np.ndarray
 
 
+@kernel
+def _lower_ends(x: np.ndarray, ends: np.ndarray) -> None:
+    """Lowers `ends` (2, p) to each column's least value, and to the least of its negative. NaN counts nowhere."""
+    for row in range(len(x)):
+        for column in range(x.shape[1]):
+            value = x[row, column]
+            ends[0, column] = value if value < ends[0, column] else ends[0, column]
+            ends[1, column] = -value if -value < ends[1, column] else ends[1, column]
+
+
 @dataclass(frozen=True)
 class _Summary:
     """What one pass learns about the rows that the members learnt from."""
@@ -70,7 +81,8 @@ class _Summary:
 
     @staticmethod
     def of(rows: Rows, settled: np.ndarray, size: int) -> "_Summary":
-        ends = np.array([np.fmin.reduce(rows.x, initial=np.inf), -np.fmax.reduce(rows.x, initial=-np.inf)])
+        ends = np.full((2, rows.x.shape[1]), np.inf)
+        _lower_ends(np.require(rows.x, float, ["C", "W"]), ends)
         return _Summary(lowest(rows[settled], Rows.lots, size), ends, Patterns.of(rows))
 
     def merged(self, other: "_Summary", size: int) -> "_Summary":

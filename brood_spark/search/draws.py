@@ -9,6 +9,8 @@ from brood_spark.core.rows import Rows
 from brood_spark.inputs.dataset import Dataset
 from brood_spark.search.case_control import CaseControl
 
+FEWEST_RARE_ROWS = 500  # in a proportional draw
+
 
 @dataclass(frozen=True)
 class Draw:
@@ -20,6 +22,16 @@ class Draw:
     def of(counts: np.ndarray, rows: int, seed: int) -> "Draw":
         """Plans a draw of about `rows` rows, with all of the smaller class unless that is over half of them."""
         smaller = min(counts.min(), rows // 2)
+        return Draw._with_smaller_class(counts, rows, smaller, seed)
+
+    @staticmethod
+    def proportional(counts: np.ndarray, rows: int, seed: int) -> "Draw":
+        """Plans a draw of about `rows` rows in the classes' own ratio, unless that leaves too few of the smaller."""
+        fewest = min(counts.min(), rows // 2, FEWEST_RARE_ROWS)
+        return Draw._with_smaller_class(counts, rows, max(rows * counts.min() / counts.sum(), fewest), seed)
+
+    @staticmethod
+    def _with_smaller_class(counts: np.ndarray, rows: int, smaller: float, seed: int) -> "Draw":
         kept = np.where(np.arange(2) == counts.argmin(), smaller, rows - smaller)
         return Draw(np.minimum(kept / counts, 1.0), seed)
 

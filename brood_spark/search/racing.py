@@ -37,7 +37,7 @@ def raced(runner: Runner, fold: Fold, constraints: Constraints, deadline: float 
         data = case_control.dataset(runner.data) if case_control else runner.data
         scale = Draw.of(data.counts, settings.train.max_rows, settings.seed)
         drawn = scale.dataset(data)
-        race = _Race(replace(runner, data=replace(data, rows=drawn.rows)))
+        race = _Race(replace(runner, data=replace(data, rows=drawn.rows)), bool(case_control) and scale.is_whole)
         holdout = race.holdout(fold)
         trials = trials_for(DRAWN if case_control else LARGE, data, settings, constraints)
         trials = [replace(trial, fold=fold, deadline=deadline) for trial in trials]
@@ -76,6 +76,7 @@ class _Race:
     """Successive halving. The runner has the whole table's counts, and the rows of a draw that holds all others."""
 
     runner: Runner
+    keeps_ratio: bool  # of the classes, in each round. In a balanced draw, an oversampler would have nothing to do
     records: dict[str, TrialRecord] = field(default_factory=dict)  # each trial's last result
 
     def record(self, record: TrialRecord) -> None:
@@ -83,7 +84,7 @@ class _Race:
 
     def holdout(self, fold: Fold) -> Rows:
         """Draws validation rows, weighted to stand for all."""
-        draw = self._draw(int(HOLDOUT_VALUES / self._width / self.runner.settings.split.valid))
+        draw = self._draw(Draw.of, int(HOLDOUT_VALUES / self._width / self.runner.settings.split.valid))
         valid = fold.only(self.runner.data.rows, VALID)
         holdout = Rows.concat(valid.map(lambda rows: rows[draw.keeps(rows)]).collect())
         holdout = holdout[np.argsort(holdout.lots())]
@@ -102,7 +103,7 @@ class _Race:
         self, trials: Sequence[Trial], rows: int, holdout: Rows, survivors: Callable[[HeldOut], list[int]]
     ) -> list[Trial]:
         data = self.runner.data
-        draw = self._draw(rows)
+        draw = self._draw(Draw.proportional if self.keeps_ratio else Draw.of, rows)
         log.info("Trying %d recipes on about %s rows", len(trials), f"{min(rows, data.size):,}")
         with data.rows.scope():
             results = replace(self.runner, data=draw.dataset(data)).results(trials)
@@ -117,9 +118,9 @@ class _Race:
         resampled = np.array([trial.resamples for trial, _ in ran])
         return [ran[place][0] for place in _with_an_unresampled(survivors(held), held, resampled)]
 
-    def _draw(self, rows: int) -> Draw:
+    def _draw(self, planned: Callable[[np.ndarray, int, int], Draw], rows: int) -> Draw:
         settings = self.runner.settings
-        return Draw.of(self.runner.data.counts, min(rows, settings.train.max_rows), settings.seed)
+        return planned(self.runner.data.counts, min(rows, settings.train.max_rows), settings.seed)
 
     @property
     def _width(self) -> int:

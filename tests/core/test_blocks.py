@@ -1,6 +1,7 @@
 """Statistics that must not depend on how a table is cut, and the Spark engine's operations."""
 
 import operator
+import pickle
 import statistics
 from fractions import Fraction
 
@@ -86,6 +87,17 @@ def test_draws_follow_their_distributions():
     assert stats.kstest(draws.normal(2).ravel(), "norm").pvalue > 0.01
     assert stats.kstest(draws.dirichlet(np.tile([0.3, 2.0], (20_000, 1)))[:, 0], "beta", (0.3, 2)).pvalue > 0.01
     np.testing.assert_allclose(draws.dirichlet(np.full((20_000, 3), 1e-90)).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("unusual", [None, "origin", "score", "copies"])
+def test_pickled_rows_come_back_whole_and_their_usual_values_take_no_space(unusual):
+    rows = Rows.real(np.arange(1000.0)[:, None], np.zeros(1000, int), np.arange(1000)).but(time=np.arange(1000.0))
+    if unusual:
+        getattr(rows, unusual)[7] = 2
+    for name, array in vars(pickle.loads(pickle.dumps(rows))).items():
+        np.testing.assert_array_equal(array, getattr(rows, name), strict=True)
+    saved = len(pickle.dumps(vars(rows))) - len(pickle.dumps(rows))
+    assert saved >= (9 if unusual else 17) * 1000
 
 
 @pytest.mark.parametrize("spread", [1, 1e-7, 0])

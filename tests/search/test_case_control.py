@@ -11,6 +11,7 @@ from brood_spark.core.settings import validated
 from brood_spark.search import case_control, choosing
 from brood_spark.search.blending import HeldOut, enough_members
 from brood_spark.search.case_control import CaseControl
+from brood_spark.search.draws import Draw
 from tests.data import blobs, payments
 from tests.learners.test_models import dataset
 
@@ -67,3 +68,17 @@ def test_under_time_the_stored_model_of_a_draw_keeps_its_alert_budget_on_later_r
     assert model.report["refit"] and "weighted draw" in model.report["notes"][0]
     assert scored.prediction.mean() == pytest.approx(0.05, abs=0.012)
     assert scored.probability.mean() == pytest.approx(later.label.mean(), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("counts", "rows", "kept"),
+    [
+        ([180_000, 20_000], 10_000, [9000, 1000]),
+        ([100_000, 2000], 10_000, [9500, 500]),
+        ([100_000, 60], 10_000, [9940, 60]),
+        ([100_000, 2000], 600, [300, 300]),
+        ([9000, 1000], 50_000, [9000, 1000]),
+    ],
+)
+def test_a_round_of_the_race_keeps_the_class_ratio_while_that_leaves_enough_positives(counts, rows, kept):
+    np.testing.assert_allclose(Draw.proportional(np.array(counts), rows, 0).rates * counts, kept)
