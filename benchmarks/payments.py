@@ -5,6 +5,7 @@ The table's generator and the xgboost.spark script lie in `tools/`, beside the f
 
 import json
 from pathlib import Path
+from statistics import median
 
 import pandas as pd
 from sklearn.metrics import average_precision_score, log_loss
@@ -16,6 +17,7 @@ from benchmarks.on_spark import apart, session
 from benchmarks.serving import run_python
 
 ON_SPARK = ("--master", "local[2]", "--overwrite")
+TURNS = 3
 
 
 def _table(data: Data) -> Path:
@@ -26,7 +28,7 @@ def _table(data: Data) -> Path:
 
 
 def against_xgboost_spark(data: Data) -> None:
-    """Times `train` and `predict` from start to exit, on local files."""
+    """Times `train` and `predict` from start to exit, on local files, by turns with the peer."""
     table = _table(data)
     peer = data.public.parent / "tools" / "spark_xgboost.py"
     model, peer_model, scores = (data.work / name for name in ("payments-model", "peer-model", "scores"))
@@ -35,11 +37,15 @@ def against_xgboost_spark(data: Data) -> None:
         "train": ((*roles, "--output", model), (table, peer_model)),
         "predict": (("--model", model, "--output", scores), (table, peer_model, data.work / "peer-scores")),
     }
-    header("Command", "Ours, s", "xgboost.spark, s", "Ratio")
+    header("Command", "Ours, s", "xgboost.spark, s", "Ratio of the medians")
     for command, (options, arguments) in commands.items():
-        ours = timed(run_python, "-m", "brood_spark", command, "--input", table, *options, *ON_SPARK).seconds
-        theirs = timed(run_python, peer, command, *arguments).seconds
-        row(command, ours, theirs, f"{ours / theirs:.2f}×")
+        own_command = ("-m", "brood_spark", command, "--input", table, *options, *ON_SPARK)
+        ours = []
+        theirs = []
+        for _ in range(TURNS):
+            ours.append(round(timed(run_python, *own_command).seconds, 1))
+            theirs.append(round(timed(run_python, peer, command, *arguments).seconds, 1))
+        row(command, ours, theirs, f"{median(ours) / median(theirs):.2f}×")
     report = json.loads((model / "report.json").read_text())
     print(f"\nOur test AP is {report['metrics']['test']['ap']:.4f}. Steps: {report['timings']}")
 
