@@ -2,8 +2,8 @@
 PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = pip install --quiet --disable-pip-version-check --no-deps
-SMOKE = -m "spark and not slow" -k "enn or two_workers or the_augmented_table or grid_ties-kept_min_knn or title or CRLF or output_tables or same_model" \
-	tests/sampling tests/workflows tests/tables tests/publishing
+SMOKE = -m "spark and not slow" -k "enn or two_workers or the_augmented_table or grid_ties-kept_min_knn or title or CRLF or output_tables or same_model or alert_budget_on_later" \
+	tests/sampling tests/workflows tests/tables tests/publishing tests/search/test_case_control.py
 
 .PHONY: demo test test-quick lint test-slow test-cluster test-newest test-spark35 smoke-spark35 benchmark docs java
 

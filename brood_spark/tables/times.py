@@ -97,4 +97,5 @@ def _as_text(column: pa.Array) -> pa.Array:
     text = pc.if_else(digits, pa.array(np.where(digits, values, 0).astype(np.int64)).cast(pa.string()), "?")
     scaled = np.clip(values, 0, 13) * 1e4
     months = (values >= 1) & (values < 13) & (abs(scaled - scaled.round()) < 0.02)
-    return pc.replace_with_mask(text, pa.array(months), pa.array(np.char.mod("%.4f", values[months]), pa.string()))
+    month_texts = pa.array([f"{value:.4f}" for value in values[months]], pa.string())
+    return pc.replace_with_mask(text, pa.array(months), month_texts)

@@ -8,7 +8,8 @@ import pandas as pd
 import pyspark
 import pytest
 
-from tests.data import ROOT, blobs, files_in, frame_of
+import brood_spark
+from tests.data import ROOT, blobs, files_in, frame_of, in_order
 from tests.deployment.processes import SPARK, free_port, run, running, samples_in, wait_for
 
 pytestmark = pytest.mark.slow
@@ -42,6 +43,14 @@ def test_killing_the_driver_during_the_write_leaves_the_previous_output(cli, job
     assert not (tmp_path / ".out.brood-spark").exists()
 
 
+RESAMPLES_A_FRAME = """
+import sys, brood_spark, pyspark.sql
+remote, path, output = sys.argv[1:]
+frame = pyspark.sql.SparkSession.builder.remote(remote).getOrCreate().read.parquet(path)
+brood_spark.resample(frame, "label", "smote", id="index").write.parquet(output)
+"""
+
+
 @pytest.mark.skipif(pyspark.__version__ < "4", reason="PySpark 3.5 does not ship the Spark Connect server")
 def test_spark_connect(cli, job, tmp_path):
     port = free_port()
@@ -55,6 +64,8 @@ def test_spark_connect(cli, job, tmp_path):
     for setting in ("ui.enabled=false", "connect.grpc.binding.address=127.0.0.1", f"connect.grpc.binding.port={port}"):
         server += ["--conf", f"spark.{setting}"]
     frame_of(*blobs(2000)).to_csv(tmp_path / "in.csv", index=False)
+    numbered = frame_of(*blobs(2000)).reset_index()
+    numbered.to_parquet(tmp_path / "in.parquet")
     with running(tmp_path / "server.log", *server, "spark-internal", until="Spark Connect server started"):
         remote = {"master": f"sc://127.0.0.1:{port}"}
         run(
@@ -68,6 +79,9 @@ def test_spark_connect(cli, job, tmp_path):
             "predict",
             *arguments(**remote, model=tmp_path / "model", input=tmp_path / "in.csv", output=tmp_path / "scored"),
         )
+        run(sys.executable, "-c", RESAMPLES_A_FRAME, remote["master"], tmp_path / "in.parquet", tmp_path / "frame")
+    expected = brood_spark.resample(numbered, "label", "smote", id="index")
+    pd.testing.assert_frame_equal(in_order(pd.read_parquet(tmp_path / "frame")), in_order(expected), check_dtype=False)
     cli("resample", **job, output=tmp_path / "local")
     pd.testing.assert_frame_equal(samples_in(tmp_path / "remote"), samples_in(tmp_path / "local"))
     assert len(json.loads((tmp_path / "model" / "report.json").read_text())["workers"]) == 2
