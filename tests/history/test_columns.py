@@ -3,7 +3,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars
 import pyarrow as pa
 import pytest
 
@@ -111,6 +110,7 @@ def test_add_history_keeps_the_callers_kind_of_table():
     made = brood_spark.add_history(log, "y", **OPTIONS)
     pd.testing.assert_frame_equal(made[list(log)], log)
     assert_same(made, expected, names)
+    polars = pytest.importorskip("polars")
     for table in (pa.Table.from_pandas(log, preserve_index=False), polars.from_pandas(log)):
         made = brood_spark.add_history(table, "y", **OPTIONS)
         assert type(made) is type(table)

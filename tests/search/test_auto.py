@@ -68,7 +68,12 @@ def test_a_price_that_is_unusual_for_its_product_is_found():
     quantity = random.lognormal(random.normal(3, 1, 150)[product], 1)
     price = random.lognormal(random.normal(2, 1.5, 150)[product] + label * random.choice([-1, 1], 4000), 0.1)
     table = pd.DataFrame(
-        {"product": product.astype(str) + "p", "quantity": quantity, "value": quantity * price, "label": label}
+        {
+            "product": np.char.add(product.astype(str), "p"),
+            "quantity": quantity,
+            "value": quantity * price,
+            "label": label,
+        }
     )
     model = brood_spark.train(table, "label", train={"trials": 1}, xgboost=QUICK)
     assert model.report["metrics"]["test"]["ap"] > 0.9 > 0.3 > model.report["baseline"]["test"]["ap"]
