@@ -75,6 +75,10 @@ class Blocks(ABC, Generic[T]):
         """Caches the items until the enclosing `scope` ends. They can be recomputed after that."""
         return self
 
+    def keep_for_many_passes(self) -> "Blocks[T]":
+        """Caches the items where they are quickest to read. They are gone once the enclosing `scope` ends."""
+        return self.keep()
+
     def keep_few(self, values: float) -> "Blocks[T]":
         """Caches items that hold about `values` numbers in all. Few are held for good, and never computed again."""
         return self.keep()

@@ -65,7 +65,7 @@ class Dataset:
 
     def lightened(self) -> "Dataset":
         """Caches the rows without their numbers, for the passes that read none."""
-        return replace(self, rows=self.rows.map(Rows.without_values).keep())
+        return replace(self, rows=self.rows.map(Rows.without_values).keep_for_many_passes())
 
     def where(self, condition: Callable[[Rows], np.ndarray], counts: np.ndarray) -> "Dataset":
         """Keeps the rows that meet the condition. `counts` are their numbers by class."""

@@ -69,7 +69,8 @@ class Search:
         _refuse_early(description, constraints)
         everything = Dataset.of(source, description, binary=True, cached=False)
         _refuse_clashes(description, target_of(description, everything))
-        everything = everything if source.quicker_than_cache else replace(everything, rows=everything.rows.keep())
+        if not source.quicker_than_cache:
+            everything = replace(everything, rows=everything.rows.keep_for_many_passes())
         capacity = Capacity.of(source.engine, everything.rows.slots)
         _refuse_too_large(everything, capacity, settings)
         with timings.step("split"):

@@ -4,6 +4,7 @@ import operator
 import pickle
 import statistics
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -162,6 +163,21 @@ def test_rebalancing_spreads_one_tasks_items_over_all(engine):
     lopsided = engine.spread(range(2), lambda number: range(10) if number else ())
     by_task = lopsided.rebalanced().by_task(lambda items: [list(items)]).collect()
     assert sorted(map(sorted, by_task)) == [[0, 2, 4, 6, 8], [1, 3, 5, 7, 9]]
+
+
+def test_items_kept_for_many_passes_are_made_once_and_leave_no_file_behind(engine):
+    from pyspark import SparkFiles
+
+    scratch = Path(SparkFiles.getRootDirectory())
+    before = set(scratch.rglob("*"))
+    with engine.scope():
+        kept = engine.spread(range(5), lambda _: [np.random.default_rng().random(1000)]).keep_for_many_passes()
+        first = kept.collect()
+        doubled_in_place = kept.map(lambda values: np.multiply(values, 2, out=values)).collect()
+        np.testing.assert_array_equal(doubled_in_place, np.multiply(first, 2))
+        np.testing.assert_array_equal(kept.collect(), first)
+        assert sum(path.is_file() for path in set(scratch.rglob("*")) - before) == 5
+    assert set(scratch.rglob("*")) == before
 
 
 def test_two_reductions_share_one_pass():

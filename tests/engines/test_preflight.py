@@ -57,7 +57,7 @@ def test_executors_with_the_daemon_module_are_checked_too(master, monkeypatch):
 
 
 def test_local_files_must_be_the_same_on_the_executors(engine, tmp_path, monkeypatch):
-    monkeypatch.setattr(preflight, "_runs_in_driver", lambda _: False)
+    monkeypatch.setattr(type(engine), "runs_in_driver", False)
     (tmp_path / "a.csv").write_text("12345")
     engine.check_shared({f"file:{tmp_path}": None, f"file:{tmp_path}/a.csv": 5, "hdfs:/elsewhere": 1})
     with pytest.raises(InputError, match="9 bytes on the driver, and 5"):

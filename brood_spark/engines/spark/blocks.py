@@ -22,7 +22,7 @@ from brood_spark.core.blocks import Blocks, Gang
 from brood_spark.core.hashing import mix
 from brood_spark.engines.spark.cluster import Cluster
 from brood_spark.engines.spark.columns import unconstrained
-from brood_spark.engines.spark.packing import SCHEMA, pack, routes_to, rows_of, unpack
+from brood_spark.engines.spark.packing import SCHEMA, pack, pickled_to_file, routes_to, rows_of, unpack, unpickled_file
 from brood_spark.engines.spark.progress import show_from_task
 from brood_spark.errors import InputError
 
@@ -163,6 +163,14 @@ class SparkBlocks(Blocks[T]):
 
     def keep(self) -> "SparkBlocks[T]":
         return SparkBlocks(self.engine, [_Source(self.engine.cache(self._stored()), _values, self.task_count)])
+
+    def keep_for_many_passes(self) -> "SparkBlocks[T]":
+        """Keeps the items in files if all tasks share a disk. A pass over the JVM's cache copies each many times."""
+        if not self.engine.runs_in_driver:
+            return self.keep()
+        folder = self.engine.scratch_folder()
+        paths = self.flat_map(lambda item: [pickled_to_file(item, folder)]).keep()
+        return paths.flat_map(lambda path: [unpickled_file(path)])
 
     def keep_few(self, values: float) -> "SparkBlocks[T]":
         return SparkBlocks.of_items(self.engine, self.collect()) if values <= CARRIED_VALUES else self.keep()

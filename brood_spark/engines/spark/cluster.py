@@ -1,10 +1,11 @@
 """A Spark session's task slots and settings, and what has been cached in it."""
 
 import functools
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pyspark import StorageLevel
+from pyspark import SparkFiles, StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
 
@@ -14,7 +15,7 @@ class Cluster:
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark
         self.connect = type(spark).__module__.startswith("pyspark.sql.connect")
-        self._cached: list[DataFrame] = []
+        self._releases: list[Callable[[], object]] = []  # each frees one thing that a scope holds
 
     def count_slots(self) -> int:
         """Counts the tasks that can run at once, now."""
@@ -30,16 +31,27 @@ class Cluster:
     def setting(self, key: str, default: str = "") -> str:
         return str(self.spark.conf.get(key, default))
 
+    @property
+    def runs_in_driver(self) -> bool:
+        """Whether the tasks run in local mode, on this very machine."""
+        return not self.connect and self.setting("spark.master").partition("[")[0] == "local"
+
     def cache(self, frame: DataFrame) -> DataFrame:
         """Caches a frame until the enclosing `scope` ends. The lineage stays, so a lost executor loses nothing."""
-        self._cached.append(frame.persist(StorageLevel.MEMORY_AND_DISK))
+        self._releases.append(frame.persist(StorageLevel.MEMORY_AND_DISK).unpersist)
         return frame
+
+    def scratch_folder(self) -> str:
+        """Makes a private folder in the driver's share of `spark.local.dir`, until the enclosing `scope` ends."""
+        folder = tempfile.TemporaryDirectory(dir=SparkFiles.getRootDirectory(), ignore_cleanup_errors=True)
+        self._releases.append(folder.cleanup)
+        return folder.name
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        held = len(self._cached)
+        held = len(self._releases)
         try:
             yield
         finally:
-            while len(self._cached) > held:
-                self._cached.pop().unpersist()
+            while len(self._releases) > held:
+                self._releases.pop()()

@@ -8,6 +8,7 @@ import collections
 import io
 import itertools
 import pickle
+import tempfile
 from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -107,6 +108,18 @@ def rows_of(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, int, pa.Bu
         spans = itertools.pairwise([int(bounds[0]), *bounds[lasts + 1].tolist()])
         joined = (data[start:stop] for start, stop in spans)
         yield from zip(batch["part"].to_numpy()[lasts].tolist(), pending[lasts].tolist(), joined, strict=True)
+
+
+def pickled_to_file(value: object, folder: str) -> str:
+    """Pickles a value to a new file in the folder, and returns its path."""
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+        pickle.dump(value, file, protocol=5)
+    return file.name
+
+
+def unpickled_file(path: str) -> Any:
+    with open(path, "rb") as file:
+        return pickle.load(file)
 
 
 def routes_to(parts: int) -> np.ndarray:

@@ -64,15 +64,10 @@ def _answers_of_executors(engine: Cluster, question: Callable[..., str]) -> set[
     return {answer for (answer,) in engine.spark.range(0, slots, 1, slots).select(ask("id")).collect()}
 
 
-def _runs_in_driver(engine: Cluster) -> bool:
-    """Tells whether the tasks run in local mode, on this very machine."""
-    return not engine.connect and engine.setting("spark.master").partition("[")[0] == "local"
-
-
 def check_shared(engine: Cluster, sizes: Mapping[str, int | None]) -> None:
     """Refuses local URIs that an executor lacks, or holds in another size. Tasks check every file again on opening."""
     local = [(uri, size) for uri, size in sizes.items() if uri.startswith("file:")]
-    if not local or _runs_in_driver(engine):
+    if not local or engine.runs_in_driver:
         return
     paths = [(shown(uri), size) for uri, size in local[:PROBED_FILES]]
 
@@ -93,7 +88,7 @@ def check_shared(engine: Cluster, sizes: Mapping[str, int | None]) -> None:
 
 def check_executors(engine: Cluster) -> None:
     """Refuses executors whose packages are missing, or of other versions than the driver's."""
-    if _runs_in_driver(engine) and engine.setting("spark.python.daemon.module").startswith("brood_spark."):
+    if engine.runs_in_driver and engine.setting("spark.python.daemon.module").startswith("brood_spark."):
         return  # the workers are forked from this environment
     on_driver = versions()
     for text in _answers_of_executors(engine, version_probe()):
