@@ -5,13 +5,14 @@ import json
 import pytest
 
 from brood_spark.engines.spark import preflight
+from brood_spark.engines.spark.cluster import Cluster
 from brood_spark.errors import InputError
 
 MIB = 1 << 20
 GIB = 1 << 30
 
 
-class Configured:
+class Configured(Cluster):
     """An engine of which only the properties are known."""
 
     connect = False
