@@ -165,9 +165,12 @@ def test_rebalancing_spreads_one_tasks_items_over_all(engine):
     assert sorted(map(sorted, by_task)) == [[0, 2, 4, 6, 8], [1, 3, 5, 7, 9]]
 
 
-def test_items_kept_for_many_passes_are_made_once_and_leave_no_file_behind(engine):
+@pytest.mark.parametrize(("encryption", "files"), [("false", 5), ("TRUE", 0)])
+def test_items_kept_for_many_passes_are_made_once_and_leave_no_file_behind(engine, monkeypatch, encryption, files):
     from pyspark import SparkFiles
 
+    properties = {"spark.master": "local[2]", "spark.io.encryption.enabled": encryption}
+    monkeypatch.setattr(engine, "setting", properties.get)
     scratch = Path(SparkFiles.getRootDirectory())
     before = set(scratch.rglob("*"))
     with engine.scope():
@@ -176,7 +179,7 @@ def test_items_kept_for_many_passes_are_made_once_and_leave_no_file_behind(engin
         doubled_in_place = kept.map(lambda values: np.multiply(values, 2, out=values)).collect()
         np.testing.assert_array_equal(doubled_in_place, np.multiply(first, 2))
         np.testing.assert_array_equal(kept.collect(), first)
-        assert sum(path.is_file() for path in set(scratch.rglob("*")) - before) == 5
+        assert sum(path.is_file() for path in set(scratch.rglob("*")) - before) == files
     assert set(scratch.rglob("*")) == before
 
 

@@ -166,7 +166,7 @@ class SparkBlocks(Blocks[T]):
 
     def keep_for_many_passes(self) -> "SparkBlocks[T]":
         """Keeps the items in files if all tasks share a disk. A pass over the JVM's cache copies each many times."""
-        if not self.engine.runs_in_driver:
+        if not self.engine.runs_in_driver or self.engine.encrypts_its_files:
             return self.keep()
         folder = self.engine.scratch_folder()
         paths = self.flat_map(lambda item: [pickled_to_file(item, folder)]).keep()

@@ -36,6 +36,11 @@ class Cluster:
         """Whether the tasks run in local mode, on this very machine."""
         return not self.connect and self.setting("spark.master").partition("[")[0] == "local"
 
+    @property
+    def encrypts_its_files(self) -> bool:
+        """Whether rows may reach a local disk only encrypted, which Spark alone can do."""
+        return self.setting("spark.io.encryption.enabled", "false").strip().lower() == "true"
+
     def cache(self, frame: DataFrame) -> DataFrame:
         """Caches a frame until the enclosing `scope` ends. The lineage stays, so a lost executor loses nothing."""
         self._releases.append(frame.persist(StorageLevel.MEMORY_AND_DISK).unpersist)
