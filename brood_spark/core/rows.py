@@ -66,9 +66,7 @@ class Rows:
             mix(level_hash, hashed),
             key,
             source,
-            np.zeros(n, np.int8),
-            np.full(n, np.nan),
-            np.ones(n, np.int64),
+            **{name: np.full(n, usual) for name, usual in _USUAL.items()},
         )
 
     @staticmethod
